@@ -1,0 +1,1 @@
+install_headers('error.hpp', 'policy.hpp', subdir: 'beneath')

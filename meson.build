@@ -1,0 +1,41 @@
+project('beneath', 'cpp', version: '0.1.0', license: 'MIT', meson_version: '>=1.0',
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'werror=true', 'optimization=2', 'debug=false'])
+
+cpp = meson.get_compiler('cpp')
+static = get_option('static_programs')
+helper_dir = get_option('libexecdir') / 'beneath'
+
+add_project_arguments(
+  '-Wshadow', '-Wno-missing-field-initializers', '-fstack-protector-strong', '-ffunction-sections', '-fdata-sections',
+  language: 'cpp')
+program_link_args = ['-Wl,--gc-sections'] + (static ? ['-static-pie'] : [])
+
+includes = include_directories('include', 'src', '.')
+cpp.has_header('tl/expected.hpp', required: true)
+library_deps = [dependency('threads'), dependency('nlohmann_json')]
+foreach name : ['libcap', 're2', 'sqlite3']
+  library_deps += dependency(name, static: static)
+endforeach
+
+# Each folder adds its files to these lists.
+library_sources = []
+cli_sources = []
+cli_deps = []
+check_sources = []
+
+subdir('src')
+subdir('sandbox-helper')
+subdir('include/beneath')
+
+if cli_sources.length() > 0
+  beneath = executable('beneath', cli_sources, dependencies: [internal_dep, cli_deps],
+    link_args: program_link_args, install: true)
+endif
+if check_sources.length() > 0
+  sandbox_check = executable('sandbox-check', check_sources, dependencies: internal_dep,
+    link_args: program_link_args, install: true)
+endif
+
+if get_option('tests') and not meson.is_subproject()
+  subdir('tests')
+endif

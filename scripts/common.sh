@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# Sourced by the other scripts.
+
+top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=$top/build
+
+# Installs those of the named Debian packages that are missing.
+need_packages() {
+  local package missing=() as_root=()
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not a Debian or Ubuntu system, so it must have the equivalents of: $*" >&2
+    return
+  fi
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq >&2 </dev/null
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" \
+    >&2 </dev/null
+}
+
+need_build_packages() {
+  need_packages g++ meson ninja-build pkg-config libseccomp-dev libcap-dev libexpected-dev nlohmann-json3-dev \
+    doctest-dev libre2-dev libsqlite3-dev libedit-dev
+}
+
+# Builds the named ninja targets, or everything. Says nothing when there is nothing to do.
+build_targets() {
+  need_build_packages
+  [[ -f $build/build.ninja ]] || meson setup "$build" "$top" >&2 </dev/null
+  [[ $(ninja -C "$build" -n "$@") == *'no work to do'* ]] || ninja -C "$build" -j "$(nproc)" "$@" >&2 </dev/null
+}
+
+# Installs the build, with the tests' own programs, where every user can reach it, until the script exits.
+stage_install() {
+  stage=$(mktemp -d)
+  trap 'rm -rf "$stage"' EXIT
+  meson install -C "$build" --no-rebuild --quiet --destdir "$stage"
+  export BENEATH_PREFIX=$stage/usr/local
+  find "$build/tests" -maxdepth 1 -type f -executable ! -name 'test-*' -exec cp -t "$BENEATH_PREFIX/bin" {} +
+  chmod -R a+rX "$stage"
+}

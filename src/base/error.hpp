@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cerrno>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "beneath/error.hpp"
+
+namespace beneath {
+
+using Failure = tl::unexpected<Error>;
+
+Failure fail(Code code, std::string message);
+// "WHAT: strerror", with the code that fits the errno value.
+Failure fail_errno(std::string_view what, int error_number = errno);
+Code code_of_errno(int error_number);
+constexpr Code wire_last(Code /*tag*/) { return Code::io_error; }
+
+}  // namespace beneath
+
+// Yields the value of a Result, or returns its error from the enclosing function.
+#define TRY(...)                                                        \
+  __extension__({                                                       \
+    auto&& tried = (__VA_ARGS__);                                       \
+    if (!tried) return ::tl::make_unexpected(std::move(tried.error())); \
+    ::beneath::take_value(tried);                                       \
+  })
+
+namespace beneath {
+template <class T, class E>
+T take_value(tl::expected<T, E>& result) {
+  if constexpr (!std::is_void_v<T>) return std::move(*result);
+}
+}  // namespace beneath

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "base/error.hpp"
+#include "plan/outcome.hpp"
+#include "plan/spec.hpp"
+
+namespace beneath {
+
+// A few printable lines, each ending in a newline, on what was denied, by which rule, and the flag that grants it.
+// Empty when there is nothing worth saying: after a success only protected names are mentioned.
+std::string explain(const Outcome& outcome, const Spec& spec);
+Result<> write_report(const std::string& file, const Outcome& outcome, const Spec& spec);
+
+}  // namespace beneath

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "plan/outcome.hpp"
+
+namespace beneath {
+
+// The sockets through which a sandbox's network grants are served. All listeners are listening already.
+struct NetworkEnds {
+  Fd proxy;                 // Empty without --allow-host.
+  std::string proxy_token;  // If set, the password that a client must give, as the user "beneath".
+  std::vector<std::string> allow_host;
+
+  struct Forward {
+    Fd listener;  // Inside the network namespace; its connections go to the host's loopback.
+    std::uint16_t port;
+  };
+  std::vector<Forward> allow_port;
+
+  // Ports to listen on at the host's 127.0.0.1, and a maker of TCP sockets (AF_INET or AF_INET6) that belong to the
+  // network namespace, with which to reach the same port there.
+  std::vector<std::uint16_t> publish;
+  std::function<Result<Fd>(int family)> socket_inside;
+};
+
+// Serves the grants on threads of its own, in the launcher, until it is dropped.
+class Network {
+ public:
+  static Result<std::unique_ptr<Network>> start(NetworkEnds ends);
+  ~Network();
+
+  // Refusals are numbered as they happen; only the latest are kept. Safe from any thread.
+  std::uint64_t denial_count() const;
+  std::vector<Denial> denials_since(std::uint64_t count) const;
+};
+
+// Whether `grant` is a well-formed HOST[:PORT].
+Result<> check_host_grant(const std::string& grant);
+
+}  // namespace beneath

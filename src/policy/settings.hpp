@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "beneath/policy.hpp"
+#include "plan/spec.hpp"
+#include "workspace/workspace.hpp"
+
+namespace beneath {
+
+struct PolicyFlags {
+  std::optional<std::string> root;
+  std::vector<std::string> policy_files;
+  Policy policy;                  // Its paths are absolute.
+  std::vector<std::string> rest;  // The operands and the caller's own flags, in order.
+};
+
+// Takes the policy flags out of `args`. Of other flags only `own_flags` pass, spelled "--json" or, with a value,
+// "--junit=" (which reaches `rest` as "--junit=VALUE"). With `operands_end_flags`, the first operand acts as "--".
+Result<PolicyFlags> parse_policy_flags(std::span<const std::string> args,
+                                       std::span<const std::string_view> own_flags = {},
+                                       bool operands_end_flags = false);
+std::string policy_flags_help();
+
+// The config file, the policy files, the profiles and the flags, merged for one root.
+struct Settings {
+  Policy policy;
+  std::vector<PermissionRule> rules;
+};
+Result<Settings> load_settings(const Workspace& workspace, const Policy& flags,
+                               const std::vector<std::string>& policy_files);
+
+// This root's own directory under $XDG_STATE_HOME/beneath. Creates nothing.
+Result<std::string> state_directory(const std::string& root);
+
+// Adds the default view, the environment allowlist and git's identity. `helper` is the path of sandbox-helper.
+// Creates nothing.
+Result<Spec> compile_spec(const Workspace& workspace, const Settings& settings, const std::string& helper);
+
+}  // namespace beneath

@@ -1,0 +1,25 @@
+test_options = ['optimization=0']
+test_support = static_library('test-support', 'support/doctest_main.cpp', 'support/fixture.cpp', 'support/process.cpp',
+  cpp_args: '-DBENEATH_BUILD_DIR="@0@"'.format(meson.project_build_root()),
+  dependencies: [internal_dep, dependency('doctest')], override_options: test_options)
+test_dep = declare_dependency(link_with: test_support, dependencies: [internal_dep, dependency('doctest')],
+  compile_args: ['-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS', '-DBENEATH_SOURCE_DIR="@0@"'.format(meson.project_source_root())])
+
+executable('host-shape', 'support/host_shape.cpp', dependencies: [dependency('libseccomp', static: true)],
+  link_args: '-static')
+
+# Each folder adds entries of {name: sources}. Unit tests start no sandbox, so they also run inside one.
+unit_tests = {}
+system_tests = {}
+foreach folder : [
+  'base', 'paths', 'protect', 'policy', 'files', 'net', 'sandbox', 'verify', 'runtime', 'mcp', 'console', 'work',
+]
+  subdir(folder)
+endforeach
+
+foreach suite, tests : {'unit': unit_tests, 'system': system_tests}
+  foreach name, sources : tests
+    program = executable('test-' + name, sources, dependencies: test_dep, override_options: test_options)
+    test(name, program, suite: suite, timeout: 900)
+  endforeach
+endforeach
