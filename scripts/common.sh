@@ -27,7 +27,7 @@ need_build_packages() {
     doctest-dev libre2-dev libsqlite3-dev libedit-dev
 }
 
-# Builds the named ninja targets, or everything. Says nothing when there is nothing to do.
+# Builds the named ninja targets. Says nothing when there is nothing to do.
 build_targets() {
   need_build_packages
   [[ -f $build/build.ninja ]] || meson setup "$build" "$top" >&2 </dev/null
