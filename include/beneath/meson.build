@@ -1,1 +1,1 @@
-install_headers('error.hpp', 'policy.hpp', subdir: 'beneath')
+install_headers('bundle.hpp', 'error.hpp', 'policy.hpp', 'runtime.hpp', 'session.hpp', 'tool.hpp', subdir: 'beneath')
