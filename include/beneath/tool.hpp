@@ -18,7 +18,7 @@ namespace beneath {
 using Value = std::variant<bool, std::int64_t, double, std::string, std::vector<std::string>>;
 using Fields = std::map<std::string, Value, std::less<>>;
 
-constexpr std::size_t kMaxRequestBytes = 16 << 20;
+constexpr std::size_t kMaxJsonBytes = 16 << 20;
 constexpr int kMaxJsonDepth = 64;
 
 // A tool's arguments from a JSON object. A null counts as left out.
