@@ -1,0 +1,1 @@
+library_sources += files('advice.cpp', 'explain.cpp', 'report.cpp')

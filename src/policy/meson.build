@@ -1,0 +1,11 @@
+profiles = ''
+foreach name : ['aider', 'claude', 'codex', 'crates', 'gemini', 'github', 'go', 'npm', 'opencode', 'pypi']
+  text = import('fs').read('../../profiles' / name + '.json')
+  profiles += '{"' + name + '", R"profile(' + text + ')profile"},\n'
+endforeach
+configure_file(input: 'built_in_profiles.hpp.in', output: 'built_in_profiles.hpp',
+  configuration: {'PROFILES': profiles})
+
+library_sources += files(
+  'compile.cpp', 'config.cpp', 'environment.cpp', 'flags.cpp', 'git_identity.cpp', 'keys.cpp', 'places.cpp',
+  'sha256.cpp', 'system_view.cpp', 'toolchains.cpp', 'view.cpp')

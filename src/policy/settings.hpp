@@ -26,10 +26,20 @@ Result<PolicyFlags> parse_policy_flags(std::span<const std::string> args,
                                        bool operands_end_flags = false);
 std::string policy_flags_help();
 
+// What a profile asks for besides policy keys. Paths are from the private home.
+struct AgentSetup {
+  std::string profile;
+  std::vector<std::string> programs;  // Names on the PATH.
+  std::vector<Seed> seeds;
+  std::vector<std::string> login;  // Files that all workspaces share.
+};
+
 // The config file, the policy files, the profiles and the flags, merged for one root.
 struct Settings {
   Policy policy;
   std::vector<PermissionRule> rules;
+  std::vector<AgentSetup> agents;
+  std::vector<std::string> files;  // Those that it was read from.
 };
 Result<Settings> load_settings(const Workspace& workspace, const Policy& flags,
                                const std::vector<std::string>& policy_files);
@@ -40,5 +50,8 @@ Result<std::string> state_directory(const std::string& root);
 // Adds the default view, the environment allowlist and git's identity. `helper` is the path of sandbox-helper.
 // Creates nothing.
 Result<Spec> compile_spec(const Workspace& workspace, const Settings& settings, const std::string& helper);
+
+// The text of the user's global git ignore file, as git inside the sandbox sees it.
+std::string global_git_ignore(const Spec& spec);
 
 }  // namespace beneath

@@ -1,0 +1,72 @@
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "base/text.hpp"
+#include "explain/advice.hpp"
+#include "explain/explain.hpp"
+#include "policy/keys.hpp"
+#include "policy/places.hpp"
+
+namespace beneath {
+namespace {
+
+constexpr auto kKinds = std::to_array<const char*>(
+    {"write", "metadata", "protected_name", "set_aside", "socket", "address", "host", "process"});
+static_assert(kKinds.size() == static_cast<std::size_t>(Denial::Kind::last) + 1);
+constexpr auto kEnds =
+    std::to_array<const char*>({"exited", "signalled", "timed_out", "cancelled", "not_found", "not_executable"});
+static_assert(kEnds.size() == static_cast<std::size_t>(Outcome::End::last) + 1);
+
+bool sandbox_could_write(std::string_view path, const Spec& spec) {
+  for (const Grant& grant : spec.grants) {
+    if (grant.access == Access::write && is_within(policy::follow(grant.path).end, path)) return true;
+  }
+  return is_within(spec.root(), path) || is_within(spec.names.common_dir, path) || is_within(spec.state_dir, path);
+}
+
+// This process is not confined, and the command has just had the chance to plant a link, a hard link or a FIFO.
+Result<Fd> open_report(const std::string& file, const Spec& spec) {
+  const std::string path = TRY(policy::absolute_path(file, {}));
+  const policy::Trail parent = policy::follow(parent_of(path));
+  const std::string place = join_path(parent.end, last_component(path));
+  const policy::Trail whole = policy::follow(path);
+  for (const std::string& link : whole.links) {
+    if (link != place && sandbox_could_write(link, spec)) {
+      return fail(Code::symlink_escape, cat(file, ": not written, since the command could have made the link ", link));
+    }
+  }
+  if (!sandbox_could_write(place, spec)) return open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY, 0666);
+  const Fd top = TRY(open_at(AT_FDCWD, "/", O_PATH));
+  const Fd directory = TRY(open_beneath(top.get(), "." + parent.end, O_PATH | O_DIRECTORY));
+  const std::string name(last_component(path));
+  ::unlinkat(directory.get(), name.c_str(), 0);
+  return open_at(directory.get(), name, O_WRONLY | O_CREAT | O_EXCL, 0666);
+}
+
+}  // namespace
+
+Result<> write_report(const std::string& file, const Outcome& outcome, const Spec& spec) {
+  using Json = nlohmann::json;
+  Json denials = Json::array();
+  for (const Denial& denial : outcome.denials) {
+    const Advice advice = advise(denial, spec);
+    denials.push_back({{"kind", kKinds.at(static_cast<std::size_t>(denial.kind))},
+                       {"operation", denial.operation},
+                       {"target", denial.target},
+                       {"rule", advice.rule},
+                       {"flag", advice.flag.empty() ? Json() : Json(advice.flag)}});
+  }
+  const Json report{{"root", spec.root()},
+                    {"end", kEnds.at(static_cast<std::size_t>(outcome.end))},
+                    {"exit_code", outcome.exit_code()},
+                    {"denials", denials},
+                    {"more_denials", outcome.more_denials},
+                    {"complete", false},
+                    {"note", "Reads, and whatever else the kernel refuses by itself, are not seen and not listed."}};
+  const Fd out = TRY(open_report(file, spec));
+  return write_all(out.get(), report.dump(2, ' ', true, Json::error_handler_t::replace) + "\n");
+}
+
+}  // namespace beneath

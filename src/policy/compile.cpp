@@ -1,0 +1,150 @@
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "base/path.hpp"
+#include "base/text.hpp"
+#include "policy/keys.hpp"
+#include "policy/settings.hpp"
+#include "policy/view.hpp"
+
+namespace beneath {
+namespace {
+
+using policy::follow;
+using policy::Trail;
+using policy::variable;
+using policy::View;
+
+Result<> choose_user_and_state(Spec& spec) {
+  struct stat status{};
+  if (::geteuid() == 0) {
+    if (::stat(spec.root().c_str(), &status) != 0) return fail_errno(spec.root());
+    spec.become = status.st_uid != 0;
+  }
+  if (!spec.become) {
+    spec.state_dir = TRY(state_directory(spec.root()));
+    return {};
+  }
+  spec.uid = status.st_uid;
+  spec.gid = status.st_gid;
+  spec.state_dir = policy::homeless_state(spec.uid, policy::state_name(spec.root()));
+  return {};
+}
+
+void protect_own_files(View& view, const Settings& settings) {
+  Spec& spec = view.spec;
+  // The last component stays as it is: the helper refuses a link there.
+  const Trail parent = follow(parent_of(spec.state_dir));
+  const bool usual = parent_of(spec.state_dir) == policy::beneath_state();
+  spec.state_dir = join_path(parent.end, last_component(spec.state_dir));
+  const Trail state = usual ? parent : Trail{spec.state_dir};
+  view.distrust(state.end);
+  view.pin(state);
+  if (const std::string config = policy::beneath_config(); !config.empty()) view.pin(follow(config));
+  for (const std::string& file : settings.files) view.pin(follow(file));
+}
+
+// A grant may have stood in a config file for months, while a sandbox turned part of its path into a link.
+Result<> check_route(const View& view, std::string_view flag, const std::string& path, bool must_exist) {
+  const Trail trail = follow(path);
+  const std::string* link = view.planted_link(trail);
+  if (link != nullptr && !is_within(view.spec.root(), trail.end)) {
+    return fail(Code::invalid_arguments,
+                cat(flag, ' ', path, ": a sandboxed command could have made the link ", *link, ", which leads to ",
+                    trail.end, "; if that is what you mean to grant, name it instead"));
+  }
+  if (must_exist && !trail.exists && ::access(path.c_str(), F_OK) != 0) {
+    return fail(Code::invalid_arguments, fail_errno(cat(flag, ' ', path)).value().message);
+  }
+  return {};
+}
+
+Result<> add_users_grants(View& view, const Policy& policy) {
+  for (const std::string& path : policy.write) view.distrust(follow(path).end);
+  for (const std::string& path : policy.write) {
+    TRY(check_route(view, "--write", path, true));
+    view.spec.grants.push_back({path, Access::write, true});
+  }
+  for (const std::string& path : policy.read) {
+    TRY(check_route(view, "--read", path, true));
+    view.spec.grants.push_back({path, Access::read, true});
+  }
+  for (const std::string& path : policy.allow_socket) TRY(check_route(view, "--allow-socket", path, false));
+  return {};
+}
+
+// These may lie in the workspace, as when Beneath builds itself, and then need no grant.
+void add_own_programs(View& view, const std::string& helper) {
+  if (helper.starts_with('/') && !view.covers(helper)) view.read(helper);
+  const auto self = read_link(AT_FDCWD, "/proc/self/exe");
+  if (!self || view.covers(*self)) return;
+  for (const char* name : {"beneath", "sandbox-check"}) view.read(join_path(parent_of(*self), name));
+}
+
+// Tools remember the root as the user's shell spells it.
+void add_spelling_of_root(Spec& spec) {
+  const std::string_view spelled = variable("PWD");
+  if (!spelled.starts_with('/') || is_within(spec.root(), spelled)) return;
+  if (is_within(spec.root(), follow(spelled).end)) spec.grants.push_back({std::string(spelled), Access::name_only});
+}
+
+void add_users_variables(View& view, const Policy& policy) {
+  for (const std::string& setting : policy.env) {
+    if (const std::size_t equals = setting.find('='); equals != std::string::npos) {
+      view.set_variable(setting.substr(0, equals), setting.substr(equals + 1));
+    } else if (const char* value = std::getenv(setting.c_str())) {
+      view.set_variable(setting, value);
+    }
+  }
+}
+
+std::vector<std::string> departures_of(const Policy& policy) {
+  std::vector<std::string> flags;
+  for (const policy::Key& key : policy::keys()) {
+    if (!key.changes_confinement) continue;
+    for (const std::string& value : values_of(policy, key)) {
+      flags.push_back(value.empty() ? cat("--", key.name) : cat("--", key.name, ' ', shell_quote(value)));
+    }
+  }
+  return flags;
+}
+
+}  // namespace
+
+Result<Spec> compile_spec(const Workspace& workspace, const Settings& settings, const std::string& helper) {
+  const Policy& policy = settings.policy;
+  const std::string home = policy::user_home();
+  Spec spec{.names = {.root = workspace.root,
+                      .git_dir = workspace.git_dir,
+                      .common_dir = workspace.common_dir,
+                      .protect = policy.protect,
+                      .unprotect = policy.unprotect,
+                      .user_home = home.empty() ? home : follow(home).end},
+            .read_only = policy.read_only,
+            .net_all = policy.net_all,
+            .allow_host = policy.allow_host,
+            .allow_port = policy.allow_port,
+            .publish = policy.publish,
+            .allow_socket = policy.allow_socket,
+            .waive = policy.waive,
+            .departures = departures_of(policy)};
+  TRY(choose_user_and_state(spec));
+  if (!spec.become && variable("TMPDIR").starts_with('/')) spec.temp_base = follow(variable("TMPDIR")).end;
+  const bool as_root = !spec.become && ::geteuid() == 0;
+
+  View view(spec);
+  for (const std::string& tree : {workspace.root, workspace.git_dir, workspace.common_dir}) view.distrust(tree);
+  protect_own_files(view, settings);
+  TRY(add_users_grants(view, policy));
+  add_system(view, as_root);
+  add_environment(view);
+  add_toolchains(view, as_root);
+  add_own_programs(view, helper);
+  add_spelling_of_root(spec);
+  TRY(add_git_identity(view));
+  add_users_variables(view, policy);
+  return spec;
+}
+
+}  // namespace beneath

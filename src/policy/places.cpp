@@ -1,0 +1,130 @@
+#include "policy/places.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdlib>
+
+#include "base/path.hpp"
+#include "base/text.hpp"
+#include "policy/settings.hpp"
+#include "policy/sha256.hpp"
+
+namespace beneath::policy {
+namespace {
+
+std::string xdg_directory(const char* name, std::string_view in_home) {
+  if (variable(name).starts_with('/')) return normalize(variable(name));
+  const std::string home = user_home();
+  return home.empty() ? home : join_path(home, in_home);
+}
+
+constexpr std::string_view kCredentialsInHome =
+    ".ssh .gnupg .aws .azure .kube .docker .netrc .npmrc .pypirc .pgpass .git-credentials .password-store .pki "
+    ".vault-token .terraform.d .oci .mozilla .thunderbird .condarc .cargo/credentials .cargo/credentials.toml "
+    ".m2/settings.xml .gradle/gradle.properties .gem/credentials .claude .claude.json .codex .gemini .aider "
+    ".cache/huggingface/token .config/gh .config/gcloud .config/git .config/op .config/rclone .config/sops "
+    ".config/containers .config/google-chrome .config/chromium .config/github-copilot .config/beneath "
+    ".local/share/keyrings .local/share/kwalletd .local/share/opencode .local/share/uv/credentials "
+    ".local/state/beneath";
+constexpr std::string_view kCredentialsOfSystem =
+    "/etc/shadow /etc/gshadow /etc/sudoers /etc/sudoers.d /etc/ssh /etc/ssl/private /etc/pki/tls/private "
+    "/run/secrets /var/run/secrets /run/credentials";
+
+}  // namespace
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::string user_home() {
+  // A container's user with no entry in /etc/passwd gets HOME=/.
+  const std::string home = variable("HOME").starts_with('/') ? normalize(variable("HOME")) : "/";
+  return home == "/" ? "" : home;
+}
+
+std::string config_home() { return xdg_directory("XDG_CONFIG_HOME", ".config"); }
+
+std::string beneath_config() {
+  const std::string top = config_home();
+  return top.empty() ? top : join_path(top, "beneath");
+}
+
+std::string beneath_state() {
+  const std::string top = xdg_directory("XDG_STATE_HOME", ".local/state");
+  return top.empty() ? top : join_path(top, "beneath");
+}
+
+std::string expand_home(std::string_view path) {
+  if (path != "~" && !path.starts_with("~/")) return std::string(path);
+  const std::string home = user_home();
+  return home.empty() ? std::string(path) : cat(home, path.substr(1));
+}
+
+std::string homeless_state(uid_t user, std::string_view name) {
+  return cat(::access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp", "/beneath-", user, '-', name);
+}
+
+std::string state_name(std::string_view root) {
+  // Short, because a socket's path in the private home must fit in 108 bytes.
+  std::string name = ascii_lower(last_component(root).substr(0, 12));
+  std::ranges::replace_if(name, [](char c) { return (c < 'a' || c > 'z') && (c < '0' || c > '9'); }, '_');
+  return cat(name, '-', sha256_hex(root).substr(0, 24));
+}
+
+Trail follow(std::string_view absolute) {
+  constexpr std::size_t kMaxLinks = 40;
+  Trail trail{"/"};
+  std::string rest(absolute);
+  std::array<char, PATH_MAX> target;
+  while (!rest.empty()) {
+    const std::size_t slash = std::min(rest.find('/'), rest.size());
+    const std::string part = rest.substr(0, slash);
+    rest.erase(0, slash + 1);
+    if (part.empty() || part == ".") continue;
+    trail.end = part == ".." ? std::string(parent_of(trail.end)) : join_path(trail.end, part);
+    if (part == ".." || !trail.exists) continue;
+    const ssize_t length = ::readlink(trail.end.c_str(), target.data(), target.size());
+    if (length < 0 || trail.links.size() == kMaxLinks) {
+      trail.exists = length < 0 && errno == EINVAL;
+      continue;
+    }
+    trail.links.push_back(trail.end);
+    trail.end = target[0] == '/' ? "/" : std::string(parent_of(trail.end));
+    rest = cat(std::string_view(target.data(), static_cast<std::size_t>(length)), '/', rest);
+  }
+  return trail;
+}
+
+bool is_too_wide(std::string_view home, std::string_view path) {
+  if (is_within(path, home) || path == "/" || path == "/home" || parent_of(path) == "/home") return true;
+  const auto inside = relative_to(home, path).value_or(path);
+  return std::ranges::count(split(".local .local/share .local/state .config .cache /root /run /var /var/lib /etc", ' '),
+                            inside) > 0;
+}
+
+bool touches_credentials(std::string_view home, std::string_view path) {
+  const auto overlaps = [](std::string_view stores, std::string_view place) {
+    return std::ranges::any_of(
+        split(stores, ' '), [&](std::string_view store) { return is_within(store, place) || is_within(place, store); });
+  };
+  if (const auto inside = relative_to(home, path)) return *inside == "." || overlaps(kCredentialsInHome, *inside);
+  const std::string padded = cat(path, '/');
+  return is_within(path, home) || overlaps(kCredentialsOfSystem, path) || padded.find("/.ssh/") != std::string::npos ||
+         padded.find("/.gnupg/") != std::string::npos;
+}
+
+}  // namespace beneath::policy
+
+namespace beneath {
+
+Result<std::string> state_directory(const std::string& root) {
+  const std::string top = policy::beneath_state();
+  const std::string name = policy::state_name(root);
+  return top.empty() ? policy::homeless_state(::geteuid(), name) : join_path(top, name);
+}
+
+}  // namespace beneath

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Where the user's things are, and where a path really leads.
+namespace beneath::policy {
+
+// Empty if it is not set.
+std::string_view variable(const char* name);
+// Empty if there is none.
+std::string user_home();
+// $XDG_CONFIG_HOME or its default, and so on. Empty without a home.
+std::string config_home();
+std::string beneath_config();
+std::string beneath_state();
+// With a leading "~/" replaced.
+std::string expand_home(std::string_view path);
+
+// The directory `name` of Beneath's state, for a user who has no home or cannot reach ours. It stands directly in a
+// sticky directory, so checking its owner is enough.
+std::string homeless_state(uid_t user, std::string_view name);
+// A readable name that no other root has, also on a filesystem that ignores case.
+std::string state_name(std::string_view root);
+
+struct Trail {
+  std::string end;  // Without links. What is missing is taken as written.
+  bool exists = true;
+  std::vector<std::string> links;  // Those followed on the way.
+};
+Trail follow(std::string_view absolute);
+
+// Whether the path, which has no links, is the user's home, one of its ancestors, or holds all programs' settings.
+bool is_too_wide(std::string_view home, std::string_view path);
+// Whether the path is, holds or lies in a place where keys, passwords or a way to run unconfined code are kept.
+bool touches_credentials(std::string_view home, std::string_view path);
+
+}  // namespace beneath::policy

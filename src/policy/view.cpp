@@ -1,0 +1,80 @@
+#include "policy/view.hpp"
+
+#include <algorithm>
+
+#include "base/path.hpp"
+#include "base/text.hpp"
+
+namespace beneath::policy {
+
+void View::distrust(std::string tree) {
+  if (!tree.empty()) distrusted_.push_back(std::move(tree));
+}
+
+bool View::is_distrusted(std::string_view path) const {
+  return std::ranges::any_of(distrusted_, [&](const std::string& tree) { return is_within(tree, path); });
+}
+
+const std::string* View::planted_link(const Trail& trail) const {
+  const auto found = std::ranges::find_if(trail.links, [&](const std::string& link) { return is_distrusted(link); });
+  return found == trail.links.end() ? nullptr : &*found;
+}
+
+bool View::trusts(const Trail& trail) const {
+  return trail.exists && planted_link(trail) == nullptr && !is_distrusted(trail.end);
+}
+
+bool View::covers(std::string_view path) const {
+  return std::ranges::any_of(spec.grants, [&](const Grant& grant) {
+    return grant.access != Access::name_only && is_within(grant.path, path);
+  });
+}
+
+void View::read_system(std::string path) { spec.grants.push_back({std::move(path)}); }
+
+bool View::read(const std::string& path) { return read(path, follow(path)); }
+
+bool View::read(const std::string& path, const Trail& trail) {
+  if (!trusts(trail)) return false;
+  if (!covers(trail.end)) {
+    if (is_too_wide(spec.names.user_home, trail.end) || touches_credentials(spec.names.user_home, trail.end) ||
+        is_within(trail.end, spec.state_dir)) {
+      return false;
+    }
+    spec.grants.push_back({trail.end});
+  }
+  if (!std::ranges::all_of(trail.links, [&](const std::string& link) { return covers(link); })) {
+    spec.grants.push_back({path, Access::name_only});
+  }
+  return true;
+}
+
+void View::set_variable(std::string_view name, std::string_view value) {
+  const std::string start = cat(name, '=');
+  std::erase_if(spec.env, [&](const std::string& setting) { return setting.starts_with(start); });
+  spec.env.push_back(cat(start, value));
+}
+
+void View::pin(const Trail& trail) {
+  std::vector<std::string>& pinned = spec.names.pinned;
+  pinned.insert(pinned.end(), trail.links.begin(), trail.links.end());
+  pinned.push_back(trail.end);
+}
+
+std::vector<DirEntry> entries_of(const std::string& directory) {
+  return open_at(AT_FDCWD, directory, O_RDONLY | O_DIRECTORY)
+      .and_then([](const Fd& listing) { return list_directory(listing.get()); })
+      .value_or(std::vector<DirEntry>{});
+}
+
+bool is_listed(std::string_view patterns, std::string_view word) {
+  if (word.empty()) return false;
+  for (std::size_t at = patterns.find(word[0]); at != std::string_view::npos; at = patterns.find(word[0], at + 1)) {
+    if (at > 0 && patterns[at - 1] != ' ') continue;
+    const std::string_view pattern = patterns.substr(at, patterns.find(' ', at) - at);
+    if (pattern.ends_with('*') ? word.starts_with(pattern.substr(0, pattern.size() - 1)) : word == pattern) return true;
+  }
+  return false;
+}
+
+}  // namespace beneath::policy

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/file.hpp"
+#include "plan/spec.hpp"
+#include "policy/places.hpp"
+
+namespace beneath::policy {
+
+// A Spec being compiled, with what is known of whom to trust.
+class View {
+ public:
+  explicit View(Spec& target) : spec(target) {}
+
+  // Declares a tree, without links in its path, that a sandbox may have written.
+  void distrust(std::string tree);
+  bool is_distrusted(std::string_view path) const;
+  // The first link on the trail that a sandbox may have made, or null.
+  const std::string* planted_link(const Trail& trail) const;
+  // Whether the trail exists and owes nothing to a sandbox.
+  bool trusts(const Trail& trail) const;
+
+  // Whether a grant so far covers the path as it is spelled.
+  bool covers(std::string_view path) const;
+  // For a path that the system's administrator controls. Costs no system call.
+  void read_system(std::string path);
+  // For a path found through the environment. Passed over, with false, if it is missing, chosen by a sandbox, too
+  // wide, or holds credentials.
+  bool read(const std::string& path);
+  bool read(const std::string& path, const Trail& trail);
+
+  void set_variable(std::string_view name, std::string_view value);
+  // Protects the file or tree, and the links that lead to it.
+  void pin(const Trail& trail);
+
+  Spec& spec;
+
+ private:
+  std::vector<std::string> distrusted_;
+};
+
+// Empty if it cannot be read.
+std::vector<DirEntry> entries_of(const std::string& directory);
+// Whether `word` is one of the space-separated `patterns`, each of which may end in `*`.
+bool is_listed(std::string_view patterns, std::string_view word);
+
+void add_system(View& view, bool as_root);
+void add_environment(View& view);
+void add_toolchains(View& view, bool as_root);
+// Makes the program readable, with the rest of its installation.
+void add_program(View& view, const std::string& path);
+Result<> add_git_identity(View& view);
+
+}  // namespace beneath::policy
