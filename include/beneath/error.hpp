@@ -31,6 +31,7 @@ enum class Code {
   cancelled,
   is_a_directory,
   not_a_regular_file,
+  binary_file,
   not_empty,
   no_space,
   unknown_tool,

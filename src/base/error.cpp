@@ -30,6 +30,7 @@ std::string_view name_of(Code code) {
                                                                   "cancelled",
                                                                   "is_a_directory",
                                                                   "not_a_regular_file",
+                                                                  "binary_file",
                                                                   "not_empty",
                                                                   "no_space",
                                                                   "unknown_tool",

@@ -56,10 +56,11 @@ struct FileRequest {
   bool overwrite = false;
   // For grep and glob, the ignore files that the worker cannot read; git_view.hpp fills them in. Where the
   // repository's index lies outside the root, it travels as the message's one descriptor.
+  std::string root;  // Absolute, to make sense of a nested `.git` file.
   std::string global_excludes;
   std::string info_excludes;
   WIRE_FIELDS(id, op, path, destination, pattern, content, glob, offset, limit, context, replace_all, use_regex,
-              ignore_case, force, overwrite, global_excludes, info_excludes)
+              ignore_case, force, overwrite, root, global_excludes, info_excludes)
 };
 
 // One entry of a result's metadata.
