@@ -2,12 +2,12 @@
 
 #include "base/fd.hpp"
 #include "executor/request.hpp"
-#include "workspace/workspace.hpp"
+#include "plan/spec.hpp"
 
 namespace beneath {
 
 // Runs outside the sandbox, before each grep or glob. Puts into `request` the ignore files that lie outside the root,
 // and returns the repository's index if that does too: send it with the request. Safe for concurrent use.
-Fd add_git_view(const Workspace& workspace, FileRequest& request);
+Fd add_git_view(const Spec& spec, FileRequest& request);
 
 }  // namespace beneath
