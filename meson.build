@@ -29,6 +29,7 @@ subdir('include/beneath')
 
 if cli_sources.length() > 0
   beneath = executable('beneath', cli_sources, dependencies: [internal_dep, cli_deps],
+    cpp_args: '-DBENEATH_VERSION="@0@"'.format(meson.project_version()),
     link_args: program_link_args, install: true)
 endif
 if check_sources.length() > 0

@@ -56,7 +56,7 @@ bool get(std::string_view& in, T& value) {
     }
   } else if constexpr (std::is_scalar_v<T>) {
     if (in.size() < sizeof value) return false;
-    std::memcpy(&value, in.data(), sizeof value);
+    in.copy(reinterpret_cast<char*>(&value), sizeof value);
     in.remove_prefix(sizeof value);
     return true;
   } else {

@@ -43,7 +43,6 @@ struct Host {
 // The part of a policy that bears on the choice of mechanisms.
 struct Needs {
   bool net_all = false;
-  bool read_only = false;
   bool streams_are_files = false;  // An inherited descriptor is not behind the read-only mounts.
   std::vector<std::string> waive;
 };

@@ -1,0 +1,1 @@
+library_sources += files('git_layout.cpp', 'pins.cpp', 'protected_names.cpp')

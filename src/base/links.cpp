@@ -1,0 +1,34 @@
+#include "base/links.hpp"
+
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "base/text.hpp"
+
+namespace beneath {
+namespace {
+
+constexpr std::size_t kMaxLinks = 40;
+
+void follow(std::string_view path, Route& route) {
+  if (path.starts_with('/')) route.end = "/";
+  for (const std::string_view part : split(path, '/')) {
+    std::string next = part == ".." ? std::string(parent_of(route.end)) : join_path(route.end, part);
+    const auto target = read_link(AT_FDCWD, next);
+    if (target && route.links.size() < kMaxLinks) {
+      route.links.push_back({std::move(next), *target});
+      follow(*target, route);
+    } else {
+      route.end = std::move(next);
+    }
+  }
+}
+
+}  // namespace
+
+Route trace_links(std::string_view absolute) {
+  Route route{"/"};
+  follow(absolute, route);
+  return route;
+}
+
+}  // namespace beneath

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace beneath {
+
+struct Link {
+  std::string path;
+  std::string target;
+};
+
+struct Route {
+  std::string end;  // With no links in it. It need not exist.
+  std::vector<Link> links;
+};
+
+// Where an absolute path leads now, and every link on the way. What is missing is taken by its text.
+Route trace_links(std::string_view absolute);
+
+}  // namespace beneath

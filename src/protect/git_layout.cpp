@@ -1,0 +1,52 @@
+#include "protect/git_layout.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace beneath {
+
+bool same_name(std::string_view a, std::string_view b) {
+  const auto fold = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
+  return std::ranges::equal(a, b, {}, fold, fold);
+}
+
+bool has_suffix(std::string_view name, std::string_view suffix) {
+  return name.size() >= suffix.size() && same_name(name.substr(name.size() - suffix.size()), suffix);
+}
+
+GitPlace place_within(GitPlace parent, std::string_view name) {
+  switch (parent) {
+    case GitPlace::content:
+      return has_suffix(name, ".git") ? GitPlace::git_dir : GitPlace::content;
+    case GitPlace::data:
+      return same_name(name, ".git") ? GitPlace::git_dir : GitPlace::data;
+    case GitPlace::names:
+      return GitPlace::git_dir;
+    case GitPlace::hooks:
+      return GitPlace::hooks;
+    case GitPlace::git_dir:
+      break;
+  }
+  if (same_name(name, "hooks")) return GitPlace::hooks;
+  if (same_name(name, "modules") || same_name(name, "worktrees")) return GitPlace::names;
+  if (same_name(name, "objects") || same_name(name, "refs") || same_name(name, "logs")) return GitPlace::data;
+  return GitPlace::git_dir;
+}
+
+bool spells_git_dir(GitPlace start, std::string_view text) {
+  GitPlace place = start;
+  for (const std::string_view part : split(text, '/')) {
+    if (place == GitPlace::content) {
+      // Only ".git" will do: "name.git" may be a link.
+      if (part == ".git") place = GitPlace::git_dir;
+    } else if (part == "..") {
+      return false;
+    } else if (part != ".") {
+      place = place_within(place, part);
+    }
+  }
+  return place == GitPlace::git_dir;
+}
+
+}  // namespace beneath

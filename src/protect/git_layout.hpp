@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string_view>
+
+// Git directories are known by their names alone, never by what they hold: a command chooses the order in which it
+// fills a directory, but cannot give it a name without being seen.
+namespace beneath {
+
+enum class GitPlace {
+  content,  // Not within a git directory.
+  git_dir,  // A git directory, or a directory in one that a pointer could present as one.
+  names,    // "modules" or "worktrees", whose entries are git directories.
+  hooks,
+  data,  // "objects", "refs" and "logs", where a "config" is only a branch.
+};
+
+// The place of the entry `name` in a directory whose place is `parent`.
+GitPlace place_within(GitPlace parent, std::string_view name);
+
+// Whether the text of a path, followed from `start`, ends in a git directory whatever its earlier parts are made to
+// lead to later.
+bool spells_git_dir(GitPlace start, std::string_view text);
+
+// Some filesystems ignore case.
+bool same_name(std::string_view a, std::string_view b);
+bool has_suffix(std::string_view name, std::string_view suffix);
+
+}  // namespace beneath

@@ -1,0 +1,124 @@
+#include "protect/pins.hpp"
+
+#include <dirent.h>
+
+#include "base/file.hpp"
+#include "base/links.hpp"
+#include "base/path.hpp"
+#include "base/text.hpp"
+#include "git/config.hpp"
+
+namespace beneath {
+namespace {
+
+class PinFinder {
+ public:
+  explicit PinFinder(const Protection& protection) : protection_(protection) {}
+
+  Result<Pins> find() && {
+    for (const char* name : {".mcp.json", ".claude/settings.json", ".claude/settings.local.json", ".codex",
+                             ".gemini/settings.json", ".vscode/tasks.json", ".vscode/settings.json", ".envrc"}) {
+      pin(name, kAutoRunRule);
+    }
+    pins_.claude_dir = trace_links(join_path(protection_.root, ".claude")).end;
+    for (const std::string& path : protection_.pinned)
+      pin_with_entries(path, "Beneath or git takes its settings from it");
+    for (const std::string& glob : protection_.protect) {
+      if (glob.find_first_of("*?[{\\") == std::string::npos) pin(glob, kUserRule);
+    }
+    if (!protection_.git_dir.empty()) TRY(pin_repository());
+    return std::move(pins_);
+  }
+
+ private:
+  static constexpr int kMaxIncludeDepth = 10;  // As in git.
+
+  std::string pin(std::string_view path, std::string_view rule, bool whole_tree = true) {
+    Route route = trace_links(join_path(protection_.root, path));
+    for (Link& link : route.links) pins_.list.push_back({std::move(link.path), rule, false});
+    pins_.list.push_back({route.end, rule, whole_tree});
+    return route.end;
+  }
+
+  // A hook is often a link to a script among the workspace's ordinary content.
+  void pin_linked_entries(const std::string& directory, std::string_view rule) {
+    const auto listing = open_at(AT_FDCWD, directory, O_RDONLY | O_DIRECTORY);
+    if (!listing) return;
+    for (const DirEntry& entry : list_directory(listing->get()).value_or(std::vector<DirEntry>{})) {
+      if (entry.type == DT_LNK) pin(join_path(directory, entry.name), rule);
+    }
+  }
+
+  void pin_with_entries(std::string_view path, std::string_view rule) { pin_linked_entries(pin(path, rule), rule); }
+
+  // The layout's own rules cover these names, but not where they lead if they are links.
+  void pin_if_link(const std::string& path, std::string_view rule) {
+    if (read_link(AT_FDCWD, path)) pin(path, rule);
+  }
+
+  Result<> pin_repository() {
+    pin(protection_.git_dir, kPointerRule, false);
+    pin(protection_.common_dir, kPointerRule, false);
+    pin(".git", kPointerRule, false);
+    const std::string hooks = join_path(protection_.common_dir, "hooks");
+    pin_if_link(hooks, kHookRule);
+    pin_linked_entries(hooks, kHookRule);
+    for (const std::string& config :
+         {join_path(protection_.common_dir, "config"), join_path(protection_.git_dir, "config.worktree")}) {
+      pin_if_link(config, kConfigRule);
+      TRY(pin_what_config_names(config, 0));
+    }
+    return {};
+  }
+
+  std::string expand(const std::string& value, std::string_view base) const {
+    if (value.starts_with("~/")) return join_path(protection_.user_home, value.substr(2));
+    return join_path(base, value);
+  }
+
+  void pin_hooks_path(const std::string& value) {
+    const std::string path = normalize(expand(value, protection_.root));
+    if (path == protection_.root) {
+      for (const char* hook : {"pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-index-change",
+                               "reference-transaction", "pre-auto-gc", "post-rewrite", "post-checkout", "post-merge",
+                               "pre-merge-commit", "pre-rebase", "pre-push"}) {
+        pin(hook, kHookRule);
+      }
+      return;
+    }
+    pin_with_entries(expand(value, protection_.root), kHookRule);
+    // Husky's hooks only hand over to the scripts one level up.
+    if (path.ends_with("/.husky/_")) pin_with_entries(parent_of(path), kHookRule);
+  }
+
+  Result<> pin_what_config_names(const std::string& file, int depth) {
+    const auto text = read_file(AT_FDCWD, file, git::kMaxConfigBytes);
+    if (!text && text.error().code != Code::too_large) return {};
+    const auto entries = text.and_then(git::parse_config);
+    if (!entries) {
+      return fail(Code::protected_path, cat("cannot tell what ", file, " makes git run: ", entries.error().message));
+    }
+    for (const auto& [key, value] : *entries) {
+      if (!value || value->empty()) continue;
+      if (key == "core.hookspath") pin_hooks_path(*value);
+      if (key == "core.fsmonitor" && value->find('/') != std::string::npos) {
+        pin(expand(*value, protection_.root), kHookRule);
+      }
+      if (key == "include.path" || (key.starts_with("includeif.") && key.ends_with(".path"))) {
+        const std::string included = expand(*value, parent_of(file));
+        pin(included, kConfigRule);
+        if (depth < kMaxIncludeDepth) TRY(pin_what_config_names(included, depth + 1));
+      }
+    }
+    return {};
+  }
+
+  const Protection& protection_;
+  Pins pins_;
+};
+
+}  // namespace
+
+Result<Pins> find_pins(const Protection& protection) { return PinFinder(protection).find(); }
+
+}  // namespace beneath
