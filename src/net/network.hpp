@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/fd.hpp"
+#include "net/address.hpp"
 #include "plan/outcome.hpp"
 
 namespace beneath {
@@ -30,15 +31,26 @@ struct NetworkEnds {
   std::function<Result<Fd>(int family)> socket_inside;
 };
 
+// What the proxy takes from the machine. An empty member means the real thing.
+struct Surroundings {
+  std::function<std::string(const std::string& name)> variable;  // Of the environment; empty if not set.
+  std::function<Result<std::vector<net::Address>>(const std::string& name)> lookup;
+};
+
 // Serves the grants on threads of its own, in the launcher, until it is dropped.
 class Network {
  public:
-  static Result<std::unique_ptr<Network>> start(NetworkEnds ends);
+  static Result<std::unique_ptr<Network>> start(NetworkEnds ends, Surroundings surroundings = {});
   ~Network();
 
   // Refusals are numbered as they happen; only the latest are kept. Safe from any thread.
   std::uint64_t denial_count() const;
   std::vector<Denial> denials_since(std::uint64_t count) const;
+
+ private:
+  class State;
+  explicit Network(std::unique_ptr<State> state);
+  std::unique_ptr<State> state_;
 };
 
 // Whether `grant` is a well-formed HOST[:PORT].

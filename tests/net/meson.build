@@ -1,0 +1,1 @@
+unit_tests += {'net': files('rules_test.cpp', 'proxy_test.cpp', 'sockets.cpp')}
