@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <map>
@@ -71,8 +72,11 @@ std::string noise(std::size_t size) {
   return out.substr(0, size);
 }
 
-std::vector<DirEntry> descriptors() {
-  return must(list_directory(must(open_at(AT_FDCWD, "/proc/self/fd", O_RDONLY)).get()));
+std::size_t count_descriptors(bool inheritable_only) {
+  const Fd directory = must(open_at(AT_FDCWD, "/proc/self/fd", O_RDONLY));
+  return std::ranges::count_if(must(list_directory(directory.get())), [&](const DirEntry& entry) {
+    return !inheritable_only || ::fcntl(std::stoi(entry.name), F_GETFD) == 0;
+  });
 }
 
 }  // namespace
@@ -93,7 +97,7 @@ TEST_CASE("a tunnel carries early bytes, and each direction ends by itself") {
 TEST_CASE("bulk data passes both ways at once, and no descriptor stays behind") {
   Rig rig;
   must(rig.start());
-  const std::size_t before = descriptors().size();
+  const std::size_t before = count_descriptors(false), inheritable = count_descriptors(true);
   {
     const auto ends = rig.tunnel();
     const std::string data = noise(24 << 20);
@@ -103,13 +107,10 @@ TEST_CASE("bulk data passes both ways at once, and no descriptor stays behind") 
     };
     const std::jthread up([&] { pour(ends.first); }), down([&] { pour(ends.second); });
     CHECK((ends.second.read_to_end() == data));
-    for (const DirEntry& entry : descriptors()) {
-      const int fd = std::stoi(entry.name);
-      if (fd > ends.first.socket.get()) CHECK(::fcntl(fd, F_GETFD) != 0);  // Close-on-exec, or gone by now.
-    }
+    CHECK(count_descriptors(true) == inheritable);
     CHECK((ends.first.read_to_end() == data));
   }
-  CHECK(eventually([&] { return descriptors().size() == before; }));
+  CHECK(eventually([&] { return count_descriptors(false) == before; }));
 }
 
 TEST_CASE("a broken connection is passed on as broken, and raises no SIGPIPE") {
