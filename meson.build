@@ -8,6 +8,10 @@ helper_dir = get_option('libexecdir') / 'beneath'
 add_project_arguments(
   '-Wshadow', '-Wno-missing-field-initializers', '-fstack-protector-strong', '-ffunction-sections', '-fdata-sections',
   language: 'cpp')
+# GCC 12 sees an overlap in every assignment of a literal to a string (its bug 105329).
+if cpp.get_id() == 'gcc' and cpp.version().version_compare('<13')
+  add_project_arguments('-Wno-restrict', language: 'cpp')
+endif
 program_link_args = ['-Wl,--gc-sections'] + (static ? ['-static-pie'] : [])
 
 includes = include_directories('include', 'src', '.')
