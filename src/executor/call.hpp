@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "executor/request.hpp"
+
+namespace beneath::executor {
+
+class ThreadPool;
+
+// One request being carried out. It starts on the thread that reads requests, which is quickest for a small call.
+struct Call {
+  const FileRequest& request;
+  int root;
+  int index;  // The root repository's index if that lies outside the root, else -1.
+  ThreadPool& threads;
+  std::function<void()> hand_over;  // Has another thread read requests from now on.
+  std::atomic<bool> cancelled = false;
+
+  // Comes before any work that may take long, and between its steps.
+  Result<> checkpoint() {
+    if (hand_over) std::exchange(hand_over, nullptr)();
+    if (cancelled.load(std::memory_order_relaxed)) return fail(Code::cancelled, "the call was cancelled");
+    return {};
+  }
+};
+
+// Work on up to this many bytes is not worth a checkpoint.
+constexpr std::size_t kQuickBytes = 256 << 10;
+
+struct Answer {
+  std::string content;
+  std::vector<Fact> metadata;
+};
+
+inline Fact number(const char* name, std::uint64_t value) { return {name, Fact::Kind::number, value}; }
+inline Fact flag(const char* name, bool value) { return {name, Fact::Kind::boolean, value ? 1U : 0U}; }
+
+Result<Answer> read_file(Call& call);
+Result<Answer> list_dir(Call& call);
+Result<Answer> write_file(Call& call);
+Result<Answer> edit(Call& call);
+Result<Answer> copy_file(Call& call);
+Result<Answer> move_file(Call& call);
+Result<Answer> create_dir(Call& call);
+Result<Answer> delete_file(Call& call);
+Result<Answer> remove_dir(Call& call);
+Result<Answer> grep(Call& call);
+Result<Answer> glob(Call& call);
+
+}  // namespace beneath::executor
