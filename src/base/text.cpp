@@ -1,6 +1,8 @@
 #include "base/text.hpp"
 
 #include <algorithm>
+#include <cstdint>
+#include <cstring>
 
 namespace beneath {
 namespace {
@@ -12,6 +14,18 @@ bool moves_the_cursor(std::string_view character) {
   if (first != 0xe2) return false;
   const auto tail = static_cast<unsigned char>(character[1]) << 8 | static_cast<unsigned char>(character[2]);
   return (tail >= 0x80aa && tail <= 0x80ae) || (tail >= 0x81a6 && tail <= 0x81a9);
+}
+
+std::size_t valid_prefix(std::string_view text) {
+  std::size_t at = 0;
+  while (at < text.size()) {
+    std::uint64_t word = ~0ULL;
+    if (at + sizeof word <= text.size()) std::memcpy(&word, text.data() + at, sizeof word);
+    const std::size_t length = (word & 0x8080808080808080) == 0 ? sizeof word : utf8_length(text.substr(at));
+    if (length == 0) break;
+    at += length;
+  }
+  return at;
 }
 
 }  // namespace
@@ -65,6 +79,25 @@ std::size_t utf8_length(std::string_view text) {
     if ((byte(i) & 0xc0) != 0x80) return 0;
   }
   return length;
+}
+
+bool make_valid_utf8(std::string& text) {
+  std::string_view rest = text;
+  std::size_t valid = valid_prefix(rest);
+  if (valid == rest.size()) return false;
+  std::string out;
+  for (; valid < rest.size(); valid = valid_prefix(rest)) {
+    out.append(rest.substr(0, valid)).append("\xef\xbf\xbd");
+    rest.remove_prefix(valid + 1);
+  }
+  text = std::move(out.append(rest));
+  return true;
+}
+
+std::string_view clip(std::string_view text, std::size_t limit) {
+  if (text.size() <= limit) return text;
+  for (int back = 0; back < 3 && limit > 0 && (text[limit] & 0xc0) == 0x80; ++back) --limit;
+  return text.substr(0, limit);
 }
 
 std::string printable(std::string_view text, std::string_view keep) {

@@ -37,6 +37,10 @@ std::string ascii_lower(std::string_view text);
 
 // The length of the valid UTF-8 character that starts `text`, or 0.
 std::size_t utf8_length(std::string_view text);
+// Each stray byte becomes U+FFFD. Returns whether there was one.
+bool make_valid_utf8(std::string& text);
+// At most `limit` bytes, ending on a character boundary.
+std::string_view clip(std::string_view text, std::size_t limit);
 // Safe for a terminal: control characters, bidirectional overrides and invalid UTF-8 become \xNN, except for the
 // ASCII characters in `keep`.
 std::string printable(std::string_view text, std::string_view keep = {});

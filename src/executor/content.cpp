@@ -4,24 +4,7 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
-
 namespace beneath::executor {
-namespace {
-
-std::size_t valid_prefix(std::string_view text) {
-  std::size_t at = 0;
-  while (at < text.size()) {
-    std::uint64_t word = ~0ULL;
-    if (at + sizeof word <= text.size()) std::memcpy(&word, text.data() + at, sizeof word);
-    const std::size_t length = (word & 0x8080808080808080) == 0 ? sizeof word : utf8_length(text.substr(at));
-    if (length == 0) break;
-    at += length;
-  }
-  return at;
-}
-
-}  // namespace
 
 Result<std::size_t> read_at(int file, std::uint64_t offset, std::span<char> into, std::string_view path) {
   const ssize_t count = TEMP_FAILURE_RETRY(::pread(file, into.data(), into.size(), static_cast<off_t>(offset)));
@@ -60,25 +43,6 @@ std::size_t count_newlines(std::string_view text) {
     text.remove_prefix(size);
   }
   return count + std::ranges::count(text, '\n');
-}
-
-bool make_valid_utf8(std::string& text) {
-  std::string_view rest = text;
-  std::size_t valid = valid_prefix(rest);
-  if (valid == rest.size()) return false;
-  std::string out;
-  for (; valid < rest.size(); valid = valid_prefix(rest)) {
-    out.append(rest.substr(0, valid)).append("\xef\xbf\xbd");
-    rest.remove_prefix(valid + 1);
-  }
-  text = std::move(out.append(rest));
-  return true;
-}
-
-std::string_view clip(std::string_view text, std::size_t limit) {
-  if (text.size() <= limit) return text;
-  for (int back = 0; back < 3 && limit > 0 && (text[limit] & 0xc0) == 0x80; ++back) --limit;
-  return text.substr(0, limit);
 }
 
 }  // namespace beneath::executor

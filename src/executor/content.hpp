@@ -8,7 +8,7 @@
 
 #include "base/error.hpp"
 
-// Reading files' bytes, and making them fit for a reply.
+// Reading and sizing up the bytes of files.
 namespace beneath::executor {
 
 // Sixteen bytes at a time, in the vector registers that every x86-64 and aarch64 processor has.
@@ -30,11 +30,6 @@ bool is_binary(std::string_view start);
 bool is_utf16(std::string_view start);
 std::string_view without_bom(std::string_view start);
 std::size_t count_newlines(std::string_view text);
-
-// Each stray byte becomes U+FFFD. Returns whether there was one.
-bool make_valid_utf8(std::string& text);
-// At most `limit` bytes, ending on a character boundary.
-std::string_view clip(std::string_view text, std::size_t limit);
 
 // Room to leave in a reply for the note that it was cut.
 constexpr std::size_t kNoteBytes = 256;

@@ -68,8 +68,14 @@ Answer Findings::answer() const {
     text += cat("\n[truncated after ", shown, " results: ", shown == limit_ ? "raise max_results, or " : "",
                 "narrow the pattern or dir]");
   }
-  return {std::move(text),
-          {number("matches", shown), flag("truncated", full_), number("unreadable", count(Remark::unreadable))}};
+  Answer answer{std::move(text),
+                {number("matches", shown), flag("truncated", full_), number("unreadable", count(Remark::unreadable))}};
+  for (const Fact& rare :
+       {number("binary_files", count(Remark::binary)), number("long_lines", count(Remark::long_line)),
+        number("hidden_by_rules", count(Remark::hidden))}) {
+    if (rare.number > 0) answer.metadata.push_back(rare);
+  }
+  return answer;
 }
 
 }  // namespace beneath::executor

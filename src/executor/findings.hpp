@@ -16,7 +16,7 @@ namespace beneath::executor {
 // depend on how the threads ran.
 class Findings {
  public:
-  enum class Remark : std::uint8_t { unreadable, binary, long_line };
+  enum class Remark : std::uint8_t { unreadable, binary, long_line, hidden };
   static constexpr std::string_view kGroupSeparator = "--\n";
 
   explicit Findings(std::uint64_t limit) : limit_(limit) {}
@@ -31,9 +31,10 @@ class Findings {
 
   // Once the search has ended.
   Answer answer() const;
-  std::size_t count(Remark remark) const;
 
  private:
+  std::size_t count(Remark remark) const;
+
   struct InFile {
     std::vector<std::string> results;
     std::size_t bytes = 0;
@@ -45,7 +46,7 @@ class Findings {
   std::size_t count_ = 0;
   std::size_t bytes_ = 0;
   std::atomic<bool> full_ = false;
-  std::array<std::vector<std::string>, 3> remarks_;
+  std::array<std::vector<std::string>, 4> remarks_;
 };
 
 }  // namespace beneath::executor

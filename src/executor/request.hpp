@@ -36,6 +36,13 @@ enum class FileOp : std::uint8_t {
   last = cancel,
 };
 
+// A gateway rule as a search applies it. The first that matches a file decides.
+struct PathRule {
+  std::string glob;  // On the path from the root or, if it starts with a slash, the absolute one.
+  bool hide = false;
+  WIRE_FIELDS(glob, hide)
+};
+
 // Paths are from the root ("." for itself) with no link in them. The last component of what delete_file, remove_dir
 // and move_file name may be a link, and is not followed.
 struct FileRequest {
@@ -54,13 +61,14 @@ struct FileRequest {
   bool ignore_case = false;
   bool force = false;
   bool overwrite = false;
+  std::vector<PathRule> path_rules;  // grep, glob
   // For grep and glob, the ignore files that the worker cannot read; git_view.hpp fills them in. Where the
   // repository's index lies outside the root, it travels as the message's one descriptor.
-  std::string root;  // Absolute, to make sense of a nested `.git` file.
+  std::string root;  // Absolute.
   std::string global_excludes;
   std::string info_excludes;
   WIRE_FIELDS(id, op, path, destination, pattern, content, glob, offset, limit, context, replace_all, use_regex,
-              ignore_case, force, overwrite, root, global_excludes, info_excludes)
+              ignore_case, force, overwrite, path_rules, root, global_excludes, info_excludes)
 };
 
 // One entry of a result's metadata.

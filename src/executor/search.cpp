@@ -4,6 +4,7 @@
 
 #include "base/file.hpp"
 #include "base/glob.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "executor/file_scanner.hpp"
 #include "executor/place.hpp"
@@ -34,6 +35,33 @@ Result<> filter_by_glob(std::string_view pattern, WalkPlan& plan) {
   return {};
 }
 
+class PathRules {
+ public:
+  static Result<PathRules> compile(const FileRequest& request, Findings& findings) {
+    PathRules rules(request, findings);
+    for (const PathRule& rule : request.path_rules) rules.globs_.push_back(TRY(Glob::compile(rule.glob)));
+    return rules;
+  }
+
+  // Counts what it hides.
+  bool hide(std::string_view path) const {
+    for (std::size_t i = 0; i < globs_.size(); ++i) {
+      const PathRule& rule = request_.path_rules[i];
+      if (!globs_[i].matches(join_path(rule.glob.starts_with('/') ? request_.root : ".", path))) continue;
+      if (rule.hide) findings_.remark(path, Findings::Remark::hidden);
+      return rule.hide;
+    }
+    return false;
+  }
+
+ private:
+  PathRules(const FileRequest& request, Findings& findings) : request_(request), findings_(findings) {}
+
+  const FileRequest& request_;
+  Findings& findings_;
+  std::vector<Glob> globs_;
+};
+
 Result<> scan_entry(FileScanner& scanner, const WalkedFile& file, Findings& findings) {
   if (!file.regular) return {};
   const Fd fd(::openat(file.directory, file.name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
@@ -53,10 +81,11 @@ Result<Answer> grep(Call& call) {
   TRY(call.checkpoint());
   const LineMatcher matcher = TRY(LineMatcher::make(request));
   Findings findings(request.limit > 0 ? request.limit : kDefaultGrepResults);
+  const PathRules rules = TRY(PathRules::compile(request, findings));
   const auto everything = [](std::string_view) { return true; };
   const auto make_visit = [&]() -> WalkPlan::Visit {
-    return [&findings, scanner = std::make_shared<FileScanner>(call, matcher, findings)](const WalkedFile& file) {
-      return scan_entry(*scanner, file, findings);
+    return [&, scanner = std::make_shared<FileScanner>(call, matcher, findings)](const WalkedFile& file) {
+      return rules.hide(file.path) ? Result<>() : scan_entry(*scanner, file, findings);
     };
   };
   WalkPlan plan{everything, everything, make_visit, 8};
@@ -64,23 +93,20 @@ Result<Answer> grep(Call& call) {
 
   auto walked = walk(call, plan, findings);
   if (!walked && walked.error().code == Code::not_a_directory) {
+    const OpenFile file = TRY(open_regular(call.root, request.path));
     walked =
-        FileScanner(call, matcher, findings).scan(TRY(open_regular(call.root, request.path)).fd.get(), request.path);
+        rules.hide(request.path) ? Result<>() : FileScanner(call, matcher, findings).scan(file.fd.get(), request.path);
   }
   TRY(walked);
-  Answer answer = findings.answer();
-  answer.metadata.push_back(number("binary_files", findings.count(Findings::Remark::binary)));
-  if (const std::size_t count = findings.count(Findings::Remark::long_line)) {
-    answer.metadata.push_back(number("long_lines", count));
-  }
-  return answer;
+  return findings.answer();
 }
 
 Result<Answer> glob(Call& call) {
   const Glob glob = TRY(compile_relative(call.request.pattern));
   Findings findings(call.request.limit > 0 ? call.request.limit : kDefaultGlobResults);
+  const PathRules rules = TRY(PathRules::compile(call.request, findings));
   const auto visit = [&](const WalkedFile& file) -> Result<> {
-    findings.add(file.path, {printable(file.path) + '\n'});
+    if (!rules.hide(file.path)) findings.add(file.path, {printable(file.path) + '\n'});
     return {};
   };
   const WalkPlan plan{[&](std::string_view path) { return glob.may_match_below(path); },

@@ -7,7 +7,6 @@
 
 #include "base/text.hpp"
 #include "executor/call.hpp"
-#include "executor/content.hpp"
 #include "executor/thread_pool.hpp"
 
 namespace beneath {
