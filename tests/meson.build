@@ -11,10 +11,15 @@ executable('host-shape', 'support/host_shape.cpp', dependencies: [dependency('li
 # Each folder adds entries of {name: sources}. Unit tests start no sandbox, so they also run inside one.
 unit_tests = {}
 system_tests = {}
+test_programs = {}  # Static, for tests to start.
 foreach folder : [
   'base', 'paths', 'protect', 'policy', 'files', 'net', 'sandbox', 'verify', 'runtime', 'mcp', 'console', 'work',
 ]
   subdir(folder)
+endforeach
+
+foreach name, sources : test_programs
+  executable(name, sources, dependencies: internal_dep, link_args: '-static', override_options: test_options)
 endforeach
 
 foreach suite, tests : {'unit': unit_tests, 'system': system_tests}

@@ -53,6 +53,12 @@ int main(int argc, char** argv) {
     answer(filter, SCMP_ACT_NOTIFY, {"acct"});
   } else if (shape == "fake-landlock") {
     answer(filter, SCMP_ACT_ERRNO(0), {"landlock_restrict_self"});
+  } else if (shape == "fake-seccomp") {
+    answer(filter, SCMP_ACT_ERRNO(0), {"seccomp"});
+  } else if (shape == "fake-capabilities") {
+    answer(filter, SCMP_ACT_ERRNO(0), {"capset"});
+  } else if (shape == "fake-read-only") {
+    answer(filter, SCMP_ACT_ERRNO(0), {"mount_setattr"});
   } else {
     require(shape == "full", "naming a known shape");
   }
