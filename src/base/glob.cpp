@@ -51,6 +51,7 @@ class Glob::Compiler {
     const bool braces = glob_.dialect_ == Dialect::usual;
     if (rest_.starts_with("**/") && rest_.find('/', 3) == std::string_view::npos) {
       glob_.name_only_ = true;
+      in_prefix_ = false;
       rest_.remove_prefix(3);
     }
     while (!rest_.empty()) {
@@ -95,6 +96,7 @@ class Glob::Compiler {
   std::uint32_t here() const { return static_cast<std::uint32_t>(glob_.steps_.size()); }
 
   std::uint32_t wildcard(Op op, std::uint32_t value = 0) {
+    if (!in_prefix_ && open_.empty() && glob_.suffix_.size() > glob_.infix_.size()) glob_.infix_ = glob_.suffix_;
     in_prefix_ = false;
     glob_.suffix_.clear();
     glob_.steps_.push_back({op, value});
@@ -107,7 +109,7 @@ class Glob::Compiler {
     const std::uint32_t character = take_character(rest_, glob_.dialect_);
     const std::string_view bytes = before.substr(0, before.size() - rest_.size());
     glob_.steps_.push_back({Op::literal, character});
-    if (in_prefix_ && !glob_.name_only_) glob_.prefix_ += bytes;
+    if (in_prefix_) glob_.prefix_ += bytes;
     glob_.suffix_ += bytes;
     starts_component_ = character == '/';
     return {};
@@ -271,10 +273,12 @@ void Glob::run(std::string_view text, States& states) const {
 
 bool Glob::matches(std::string_view path) const {
   if (!path.ends_with(suffix_) || !path.starts_with(prefix_)) return false;
+  if (name_only_) path = last_component(path);
+  if (path.find(infix_) == std::string_view::npos) return false;
   States states(steps_.size());
   States last(steps_.size());
   states.add(0);
-  run(name_only_ ? last_component(path) : path, states);
+  run(path, states);
   advance(states, kEndOfText, last);
   return last.has(steps_.size() - 1);
 }

@@ -51,6 +51,7 @@ class Glob {
   bool name_only_ = false;  // The pattern was `**/NAME`, and the steps are those of NAME.
   std::string prefix_;
   std::string suffix_;
+  std::string infix_;  // The longest other text that every match holds.
   std::vector<Step> steps_;
   std::vector<Set> sets_;
 };

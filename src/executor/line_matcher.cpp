@@ -59,7 +59,18 @@ std::vector<std::string> required_atoms(re2::FilteredRE2& filter) {
   return required;
 }
 
-std::vector<Needle> needles_for(std::vector<std::string> atoms) {
+// Whether the pattern could stand for a particular character beyond ASCII, by folding case or by naming it.
+bool reaches_past_ascii(const FileRequest& request) {
+  const std::string& pattern = request.pattern;
+  for (std::size_t at = 0; at < pattern.size(); ++at) {
+    const char next = pattern[at + 1];
+    if (static_cast<unsigned char>(pattern[at]) >= 0x80 || (pattern[at] == '(' && next == '?')) return true;
+    if (pattern[at] == '\\' && std::string_view("xpP01234567").find(next) != kNone) return true;
+  }
+  return request.ignore_case;
+}
+
+std::vector<Needle> needles_for(std::vector<std::string> atoms, bool past_ascii) {
   constexpr std::size_t kMaxNeedles = 12;  // Each is one pass over the text.
   constexpr int kLeastRarity = 8;
   // Atoms that came from a character class often share their start.
@@ -76,8 +87,8 @@ std::vector<Needle> needles_for(std::vector<std::string> atoms) {
     letters += atom;
   }
   // The Kelvin sign and the long s are the two other characters that lower to ASCII.
-  if (letters.find('k') != kNone) needles.emplace_back("\u212a", false);
-  if (letters.find('s') != kNone) needles.emplace_back("\u017f", false);
+  if (past_ascii && letters.find('k') != kNone) needles.emplace_back("\u212a", false);
+  if (past_ascii && letters.find('s') != kNone) needles.emplace_back("\u017f", false);
   return needles;
 }
 
@@ -114,7 +125,7 @@ Result<LineMatcher> LineMatcher::make(const FileRequest& request) {
   if (!request.use_regex && !request.ignore_case) {
     matcher.needles_.emplace_back(pattern, false);
   } else {
-    matcher.needles_ = needles_for(required_atoms(filter));
+    matcher.needles_ = needles_for(required_atoms(filter), reaches_past_ascii(request));
   }
   // A false alarm here costs only speed.
   const auto holds = [&](std::string_view part) { return request.use_regex && pattern.find(part) != kNone; };

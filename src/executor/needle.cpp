@@ -1,5 +1,9 @@
 #include "executor/needle.hpp"
 
+#ifdef __x86_64__
+#include <sys/platform/x86.h>
+#endif
+
 #include <algorithm>
 #include <bit>
 
@@ -48,36 +52,64 @@ bool Needle::is_at(const char* place) const {
       text_, [&](char byte) { return static_cast<char>(*place++ | fold_bit(byte, any_case_)) == byte; });
 }
 
-std::size_t Needle::find(std::string_view text, std::size_t from) const {
+template <class Vector>
+[[gnu::always_inline]] inline std::size_t Needle::skim(std::string_view text, std::size_t at) const {
   static_assert(std::endian::native == std::endian::little);
-  using Words = std::array<std::uint64_t, 2>;
-  constexpr std::size_t kStride = 4 * sizeof(Lanes);
-  const Probe one = probes_[0];
-  const Probe two = probes_[1];
-  const auto hits = [&](std::size_t at) {
-    return ((load_lanes(text.data() + at + one.offset) | one.fold) == one.byte) &
-           ((load_lanes(text.data() + at + two.offset) | two.fold) == two.byte);
-  };
-  std::size_t at = from;
-  for (const std::size_t reach = kStride + text_.size(); at + reach <= text.size(); at += kStride) {
-    const auto any = std::bit_cast<Words>(hits(at) | hits(at + 16) | hits(at + 32) | hits(at + 48));
-    if ((any[0] | any[1]) == 0) [[likely]] {
+  constexpr std::size_t kVectors = 4;
+  using Words = std::array<std::uint64_t, sizeof(Vector) / 8>;
+  const auto [one, two] = probes_;
+  for (constexpr std::size_t kStride = kVectors * sizeof(Vector); at + kStride + text_.size() <= text.size();
+       at += kStride) {
+    Vector hits[kVectors];
+    Vector any{};
+#pragma GCC unroll 4
+    for (std::size_t i = 0; i < kVectors; ++i) {
+      Vector first;
+      Vector second;
+      std::memcpy(&first, text.data() + at + i * sizeof first + one.offset, sizeof first);
+      std::memcpy(&second, text.data() + at + i * sizeof second + two.offset, sizeof second);
+      any |= hits[i] = ((first | one.fold) == one.byte) & ((second | two.fold) == two.byte);
+    }
+    std::uint64_t all = 0;
+#pragma GCC unroll 4
+    for (const std::uint64_t word : __builtin_bit_cast(Words, any)) all |= word;
+    if (all == 0) [[likely]] {
       continue;
     }
-    std::uint64_t places = 0;
-    for (std::size_t part = 0; part < kStride; part += sizeof(Lanes)) {
+    for (std::size_t part = 0; part < kStride; part += 64) {
       // The product gathers one bit of each of eight bytes in its top byte.
-      const auto gather = [](std::uint64_t word) { return (word & 0x0101010101010101) * 0x0102040810204080 >> 56; };
-      const auto words = std::bit_cast<Words>(hits(at + part));
-      places |= (gather(words[0]) | gather(words[1]) << 8) << part;
-    }
-    for (; places != 0; places &= places - 1) {
-      const std::size_t place = at + std::countr_zero(places);
-      if (is_at(text.data() + place)) return place;
+      std::uint64_t places = 0;
+#pragma GCC unroll 8
+      for (std::size_t offset = 0; offset < 64; offset += 8) {
+        std::uint64_t word = 0;
+        std::memcpy(&word, reinterpret_cast<const char*>(hits) + part + offset, sizeof word);
+        places |= (word & 0x0101010101010101) * 0x0102040810204080 >> 56 << offset;
+      }
+      for (; places != 0; places &= places - 1) {
+        const std::size_t place = at + part + std::countr_zero(places);
+        if (is_at(text.data() + place)) return place;
+      }
     }
   }
-  for (; at + text_.size() <= text.size(); ++at) {
-    if (static_cast<unsigned char>(text[at + one.offset] | one.fold) == one.byte && is_at(text.data() + at)) return at;
+  return at;
+}
+
+#ifdef __x86_64__
+[[gnu::target("avx2")]] std::size_t Needle::skim_with_avx2(std::string_view text, std::size_t at) const {
+  using WideLanes = unsigned char __attribute__((vector_size(32)));
+  return skim<WideLanes>(text, at);
+}
+#endif
+
+std::size_t Needle::find(std::string_view text, std::size_t from) const {
+#ifdef __x86_64__
+  // glibc knows already, whereas __builtin_cpu_supports would run CPUID again at every start of the program.
+  if (CPU_FEATURE_ACTIVE(AVX2)) from = skim_with_avx2(text, from);
+#endif
+  const Probe probe = probes_[0];
+  for (std::size_t at = skim<Lanes>(text, from); at + text_.size() <= text.size(); ++at) {
+    if (static_cast<unsigned char>(text[at + probe.offset] | probe.fold) == probe.byte && is_at(text.data() + at))
+      return at;
   }
   return std::string_view::npos;
 }

@@ -27,6 +27,10 @@ class Needle {
   };
 
   bool is_at(const char* place) const;
+  // Stops at the needle, or where too little text is left for a whole stride.
+  template <class Vector>
+  std::size_t skim(std::string_view text, std::size_t at) const;
+  std::size_t skim_with_avx2(std::string_view text, std::size_t at) const;
 
   std::string text_;
   bool any_case_;

@@ -84,7 +84,9 @@ Result<> Replacement::take_turn(Call& call, mode_t mode) {
     }
     if (!draft && draft.error().error_number != EEXIST) return fail_errno(place_.path(), draft.error().error_number);
     TRY(call.checkpoint());
-    const auto other = open_at(directory, name_, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+    // NFS locks only what is open for writing, which the draft of a read-only copy cannot be.
+    auto other = open_at(directory, name_, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+    if (!other) other = open_at(directory, name_, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
     if (!other) {
       if (other.error().code == Code::not_found) continue;
       return fail(Code::busy, cat(place_.path(), ": remove ", name_, " beside it, which is in the way"));
@@ -121,6 +123,10 @@ Result<> Replacement::commit(bool overwrite) {
   // A network filesystem reports a full disk only on close, and closing the draft itself would give up the lock.
   const int copy = ::fcntl(fd(), F_DUPFD_CLOEXEC, 0);
   if (copy < 0 || ::close(copy) != 0) return fail_errno(place_.path());
+  if (!named_by_draft(fd())) {
+    draft_.reset();
+    return fail(Code::busy, cat(place_.path(), ": another program removed its draft; try again"));
+  }
   TRY(place_.rename_from(place_.directory(), name_.c_str(), overwrite));
   draft_.reset();
   return {};
