@@ -17,7 +17,10 @@ struct ConfigEntry {
 
 constexpr std::size_t kMaxConfigBytes = 4 << 20;
 
+// An unquoted tab or carriage return within a value becomes a space before git 2.45, and is kept since.
+enum class InnerBlanks { become_spaces, are_kept };
+
 // Reads the text as git does, without following includes. What git would reject, or might read otherwise, is an error.
-Result<std::vector<ConfigEntry>> parse_config(std::string_view text);
+Result<std::vector<ConfigEntry>> parse_config(std::string_view text, InnerBlanks blanks = InnerBlanks::become_spaces);
 
 }  // namespace beneath::git
