@@ -17,7 +17,7 @@ program_link_args = ['-Wl,--gc-sections'] + (static ? ['-static-pie'] : [])
 includes = include_directories('include', 'src', '.')
 cpp.has_header('tl/expected.hpp', required: true)
 library_deps = [dependency('threads'), dependency('nlohmann_json')]
-foreach name : ['libcap', 're2', 'sqlite3']
+foreach name : ['libcap', 'libutf8proc', 're2', 'sqlite3']
   library_deps += dependency(name, static: static)
 endforeach
 

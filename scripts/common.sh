@@ -24,7 +24,7 @@ need_packages() {
 
 need_build_packages() {
   need_packages g++ meson ninja-build pkg-config libseccomp-dev libcap-dev libexpected-dev nlohmann-json3-dev \
-    doctest-dev libre2-dev libsqlite3-dev libedit-dev
+    doctest-dev libre2-dev libsqlite3-dev libedit-dev libutf8proc-dev
 }
 
 # Builds the named ninja targets. Says nothing when there is nothing to do.

@@ -1,0 +1,1 @@
+library_sources += files('resolve.cpp', 'spelling.cpp', 'workspace.cpp', 'workspace_sandbox.cpp')
