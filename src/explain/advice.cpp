@@ -22,13 +22,13 @@ bool is_within_any(std::string_view tops, std::string_view path) {
   return std::ranges::any_of(split(tops, ' '), [&](std::string_view top) { return is_within(top, path); });
 }
 
-bool is_secret(const std::string& path, const Spec& spec) {
-  return policy::touches_credentials(spec.names.user_home, path) ||
-         std::ranges::any_of(spec.names.pinned, [&](const std::string& pinned) { return is_within(pinned, path); });
-}
-
 bool may_offer(const std::string& path, const Spec& spec) {
-  return !policy::is_too_wide(spec.names.user_home, path) && !is_secret(path, spec) && !is_within(path, spec.state_dir);
+  for (const std::string& own : {policy::beneath_config(), policy::beneath_state(), spec.state_dir}) {
+    if (own.empty()) continue;
+    const std::string place = policy::follow(own).end;
+    if (is_within(place, path) || is_within(path, place)) return false;
+  }
+  return !policy::is_too_wide(spec.names.user_home, path) && !policy::touches_credentials(spec.names.user_home, path);
 }
 
 // The user's shell and desktop run what is in these.

@@ -39,10 +39,10 @@ void protect_own_files(View& view, const Settings& settings) {
   const bool usual = parent_of(spec.state_dir) == policy::beneath_state();
   spec.state_dir = join_path(parent.end, last_component(spec.state_dir));
   const Trail state = usual ? parent : Trail{spec.state_dir};
-  view.distrust(state.end);
   view.pin(state);
   if (const std::string config = policy::beneath_config(); !config.empty()) view.pin(follow(config));
   for (const std::string& file : settings.files) view.pin(follow(file));
+  view.distrust(state.end);
 }
 
 // A grant may have stood in a config file for months, while a sandbox turned part of its path into a link.
@@ -61,7 +61,6 @@ Result<> check_route(const View& view, std::string_view flag, const std::string&
 }
 
 Result<> add_users_grants(View& view, const Policy& policy) {
-  for (const std::string& path : policy.write) view.distrust(follow(path).end);
   for (const std::string& path : policy.write) {
     TRY(check_route(view, "--write", path, true));
     view.spec.grants.push_back({path, Access::write, true});
@@ -135,6 +134,7 @@ Result<Spec> compile_spec(const Workspace& workspace, const Settings& settings, 
 
   View view(spec);
   for (const std::string& tree : {workspace.root, workspace.git_dir, workspace.common_dir}) view.distrust(tree);
+  for (const std::string& path : policy.write) view.distrust(follow(path).end);
   protect_own_files(view, settings);
   TRY(add_users_grants(view, policy));
   add_system(view, as_root);
@@ -143,6 +143,7 @@ Result<Spec> compile_spec(const Workspace& workspace, const Settings& settings, 
   add_own_programs(view, helper);
   add_spelling_of_root(spec);
   TRY(add_git_identity(view));
+  for (const AgentSetup& agent : settings.agents) TRY(add_agent(view, agent));
   add_users_variables(view, policy);
   return spec;
 }

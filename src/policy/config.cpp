@@ -1,7 +1,8 @@
 // Config files, policy files and profiles, which share one format.
 
+#include <sys/stat.h>
+
 #include <algorithm>
-#include <array>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -33,10 +34,18 @@ Failure unknown_key(std::string_view where, const std::string& key, const Names&
   return mistake(where, cat("unknown key \"", key, '"', policy::likely_intent(key, known)));
 }
 
+// A dangling link counts, so that a policy never goes missing in silence.
+bool exists(const std::string& file) {
+  struct stat status{};
+  return ::lstat(file.c_str(), &status) == 0;
+}
+
 Result<Json> parse(const std::string& text, const std::string& file) {
   if (text.find('\0') != std::string::npos) return mistake(file, "holds NUL bytes, as UTF-16 does; save it as UTF-8");
   std::vector<std::set<std::string>> open_objects;
+  bool blank = true;
   const auto watch = [&](int depth, Json::parse_event_t event, Json& value) {
+    blank = false;
     if (depth > kMaxDepth) throw std::runtime_error("nested too deeply");
     if (event == Json::parse_event_t::object_start) open_objects.emplace_back();
     if (event == Json::parse_event_t::object_end) open_objects.pop_back();
@@ -50,8 +59,7 @@ Result<Json> parse(const std::string& text, const std::string& file) {
   } catch (const std::exception& error) {
     std::string_view what = error.what();
     if (what.starts_with("[json.")) what.remove_prefix(what.find(' ') + 1);
-    const bool blank = open_objects.empty() && what.find("unexpected end of input") != std::string_view::npos;
-    if (blank && text.find('[') == std::string::npos) return Json::object();
+    if (blank && what.find("unexpected end of input") != std::string_view::npos) return Json::object();
     const bool comma = what.find("unexpected '}'; expected string") != std::string_view::npos ||
                        what.find("unexpected ']'; expected '['") != std::string_view::npos;
     return mistake(file, cat(what.substr(0, 300), comma ? " (is there a comma after the last item?)" : ""));
@@ -125,19 +133,25 @@ Result<std::string> path_in_home(const std::string& path, const std::string& whe
 }
 
 Result<> read_agent_key(AgentSetup& agent, const std::string& key, const Json& value, const std::string& where) {
-  if (key == "files") {
+  if (key == "files" || key == "state") {
     TRY(expect_object(value, where));
-    for (const auto& [path, content] : value.items()) {
-      agent.seeds.push_back({Seed::Kind::file_if_missing, TRY(path_in_home(path, where)),
-                             content.is_string() ? content.get<std::string>() : content.dump(2) + "\n"});
+    for (const auto& [name, item] : value.items()) {
+      const std::string text = item.is_string() ? item.get<std::string>() : item.dump(2) + "\n";
+      if (key == "files") {
+        agent.files.push_back({Seed::Kind::file_if_missing, TRY(path_in_home(name, where)), text});
+      } else if (item.is_string()) {
+        agent.state.emplace_back(name, TRY(path_in_home(text, where)));
+      } else {
+        return mistake(at_key(where, name), cat("expected a string, not ", item.type_name()));
+      }
     }
     return {};
   }
   const auto texts = TRY(texts_of(value, where));
   for (const std::string& text : texts) {
     if (key == "programs") agent.programs.push_back(text);
-    if (key == "directories") agent.seeds.push_back({Seed::Kind::directory, TRY(path_in_home(text, where)), ""});
     if (key == "login") agent.login.push_back(TRY(path_in_home(text, where)));
+    if (key == "login-variable") agent.login_variables.push_back(text);
   }
   return {};
 }
@@ -147,7 +161,7 @@ class Loader {
   explicit Loader(const std::string& root) : root_(root) {}
 
   Result<> read_config(const std::string& file) {
-    if (::access(file.c_str(), F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR || errno == EACCES)) return {};
+    if (!exists(file)) return {};
     const Json top = TRY(load(file));
     TRY(read_section(top, file, {"roots", "policy"}));
     if (!top.contains("roots")) return {};
@@ -211,10 +225,10 @@ class Loader {
   }
 
   Result<> read_profile(const std::string& name) {
-    const Names own{"programs", "directories", "files", "login"};
+    const Names own{"programs", "state", "files", "login", "login-variable"};
     const std::string directory = policy::beneath_config() + "/profiles";
     const std::string file = cat(directory, '/', name, ".json");
-    if (::access(file.c_str(), F_OK) == 0) return read_section(TRY(load(file)), file, own);
+    if (exists(file)) return read_section(TRY(load(file)), file, own);
     Names known;
     for (const auto& [built_in, text] : policy::kBuiltInProfiles) {
       const std::string where = cat("the profile ", name);

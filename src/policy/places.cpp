@@ -29,6 +29,7 @@ constexpr std::string_view kCredentialsInHome =
     ".config/containers .config/google-chrome .config/chromium .config/github-copilot .config/beneath "
     ".local/share/keyrings .local/share/kwalletd .local/share/opencode .local/share/uv/credentials "
     ".local/state/beneath";
+constexpr std::string_view kProgramsAmongCredentials = ".claude/local .codex/packages .docker/bin";
 constexpr std::string_view kCredentialsOfSystem =
     "/etc/shadow /etc/gshadow /etc/sudoers /etc/sudoers.d /etc/ssh /etc/ssl/private /etc/pki/tls/private "
     "/run/secrets /var/run/secrets /run/credentials";
@@ -111,7 +112,11 @@ bool touches_credentials(std::string_view home, std::string_view path) {
     return std::ranges::any_of(
         split(stores, ' '), [&](std::string_view store) { return is_within(store, place) || is_within(place, store); });
   };
-  if (const auto inside = relative_to(home, path)) return *inside == "." || overlaps(kCredentialsInHome, *inside);
+  if (const auto inside = relative_to(home, path)) {
+    const auto holds = [&](std::string_view place) { return is_within(place, *inside); };
+    if (std::ranges::any_of(split(kProgramsAmongCredentials, ' '), holds)) return false;
+    return *inside == "." || overlaps(kCredentialsInHome, *inside);
+  }
   const std::string padded = cat(path, '/');
   return is_within(path, home) || overlaps(kCredentialsOfSystem, path) || padded.find("/.ssh/") != std::string::npos ||
          padded.find("/.gnupg/") != std::string::npos;

@@ -29,9 +29,11 @@ std::string policy_flags_help();
 // What a profile asks for besides policy keys. Paths are from the private home.
 struct AgentSetup {
   std::string profile;
-  std::vector<std::string> programs;  // Names on the PATH.
-  std::vector<Seed> seeds;
-  std::vector<std::string> login;  // Files that all workspaces share.
+  std::vector<std::string> programs;                       // Names on the PATH, or paths.
+  std::vector<std::pair<std::string, std::string>> state;  // A variable, and the directory that it is to name.
+  std::vector<Seed> files;
+  std::vector<std::string> login;            // Files that all workspaces share.
+  std::vector<std::string> login_variables;  // These name the directory that holds them.
 };
 
 // The config file, the policy files, the profiles and the flags, merged for one root.
@@ -48,8 +50,11 @@ Result<Settings> load_settings(const Workspace& workspace, const Policy& flags,
 Result<std::string> state_directory(const std::string& root);
 
 // Adds the default view, the environment allowlist and git's identity. `helper` is the path of sandbox-helper.
-// Creates nothing.
+// Creates nothing, except the directory for a profile's shared login.
 Result<Spec> compile_spec(const Workspace& workspace, const Settings& settings, const std::string& helper);
+
+// For after a command has run: passes a login or a logout on to the other workspaces.
+Result<> share_logins(const Settings& settings, const Spec& spec);
 
 // The text of the user's global git ignore file, as git inside the sandbox sees it.
 std::string global_git_ignore(const Spec& spec);

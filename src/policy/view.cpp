@@ -56,9 +56,10 @@ void View::set_variable(std::string_view name, std::string_view value) {
 }
 
 void View::pin(const Trail& trail) {
-  std::vector<std::string>& pinned = spec.names.pinned;
-  pinned.insert(pinned.end(), trail.links.begin(), trail.links.end());
-  pinned.push_back(trail.end);
+  for (const std::string& link : trail.links) {
+    if (is_distrusted(link)) spec.names.pinned.push_back(link);
+  }
+  if (is_distrusted(trail.end)) spec.names.pinned.push_back(trail.end);
 }
 
 std::vector<DirEntry> entries_of(const std::string& directory) {

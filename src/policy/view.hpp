@@ -7,6 +7,7 @@
 #include "base/file.hpp"
 #include "plan/spec.hpp"
 #include "policy/places.hpp"
+#include "policy/settings.hpp"
 
 namespace beneath::policy {
 
@@ -33,7 +34,7 @@ class View {
   bool read(const std::string& path, const Trail& trail);
 
   void set_variable(std::string_view name, std::string_view value);
-  // Protects the file or tree, and the links that lead to it.
+  // Protects the file or tree, and the links that lead to it, as far as a sandbox could otherwise change them.
   void pin(const Trail& trail);
 
   Spec& spec;
@@ -53,5 +54,6 @@ void add_toolchains(View& view, bool as_root);
 // Makes the program readable, with the rest of its installation.
 void add_program(View& view, const std::string& path);
 Result<> add_git_identity(View& view);
+Result<> add_agent(View& view, const AgentSetup& agent);
 
 }  // namespace beneath::policy
