@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t kMaxLinks = 40;
 
 void follow(std::string_view path, Route& route) {
-  if (path.starts_with('/')) route.end = "/";
+  if (path.starts_with('/')) route.end.assign(1, '/');
   for (const std::string_view part : split(path, '/')) {
     std::string next = part == ".." ? std::string(parent_of(route.end)) : join_path(route.end, part);
     const auto target = read_link(AT_FDCWD, next);
@@ -18,6 +18,7 @@ void follow(std::string_view path, Route& route) {
       route.links.push_back({std::move(next), *target});
       follow(*target, route);
     } else {
+      route.exists = route.exists && !target && target.error().error_number == EINVAL;
       route.end = std::move(next);
     }
   }

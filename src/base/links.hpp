@@ -14,6 +14,7 @@ struct Link {
 struct Route {
   std::string end;  // With no links in it. It need not exist.
   std::vector<Link> links;
+  bool exists = true;
 };
 
 // Where an absolute path leads now, and every link on the way. What is missing is taken by its text.

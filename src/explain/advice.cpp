@@ -25,7 +25,7 @@ bool is_within_any(std::string_view tops, std::string_view path) {
 bool may_offer(const std::string& path, const Spec& spec) {
   for (const std::string& own : {policy::beneath_config(), policy::beneath_state(), spec.state_dir}) {
     if (own.empty()) continue;
-    const std::string place = policy::follow(own).end;
+    const std::string place = trace_links(own).end;
     if (is_within(place, path) || is_within(path, place)) return false;
   }
   return !policy::is_too_wide(spec.names.user_home, path) && !policy::touches_credentials(spec.names.user_home, path);
@@ -41,7 +41,7 @@ bool is_run_at_login(std::string_view path, const Spec& spec) {
 Advice advise_on_write(const Denial& denial, const Spec& spec) {
   Advice advice{cat(denial.kind == Denial::Kind::write ? "write " : "change the attributes of ", denial.target),
                 "outside the workspace"};
-  const std::string path = policy::follow(denial.target).end;
+  const std::string path = trace_links(denial.target).end;
   advice.noise = denial.target.find("/__pycache__") != std::string::npos ||
                  is_within_any("/proc /sys /dev/tty /var/cache/fontconfig /tmp/.java_pid", denial.target) ||
                  denial.target.starts_with("/tmp/hsperfdata_") || last_component(denial.target) == ".uuid";
@@ -174,7 +174,7 @@ std::string interpreter_of(const std::string& script) {
 
 bool is_readable_inside(const std::string& path, const Spec& spec) {
   return is_within(spec.root(), path) || std::ranges::any_of(spec.grants, [&](const Grant& grant) {
-           return grant.access != Access::name_only && is_within(policy::follow(grant.path).end, path);
+           return grant.access != Access::name_only && is_within(trace_links(grant.path).end, path);
          });
 }
 

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/file.hpp"
+#include "base/links.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
 #include "explain/advice.hpp"
@@ -21,7 +22,7 @@ static_assert(kEnds.size() == static_cast<std::size_t>(Outcome::End::last) + 1);
 
 bool sandbox_could_write(std::string_view path, const Spec& spec) {
   for (const Grant& grant : spec.grants) {
-    if (grant.access == Access::write && is_within(policy::follow(grant.path).end, path)) return true;
+    if (grant.access == Access::write && is_within(trace_links(grant.path).end, path)) return true;
   }
   return is_within(spec.root(), path) || is_within(spec.names.common_dir, path) || is_within(spec.state_dir, path);
 }
@@ -29,12 +30,13 @@ bool sandbox_could_write(std::string_view path, const Spec& spec) {
 // This process is not confined, and the command has just had the chance to plant a link, a hard link or a FIFO.
 Result<Fd> open_report(const std::string& file, const Spec& spec) {
   const std::string path = TRY(policy::absolute_path(file, {}));
-  const policy::Trail parent = policy::follow(parent_of(path));
+  const Route parent = trace_links(parent_of(path));
   const std::string place = join_path(parent.end, last_component(path));
-  const policy::Trail whole = policy::follow(path);
-  for (const std::string& link : whole.links) {
-    if (link != place && sandbox_could_write(link, spec)) {
-      return fail(Code::symlink_escape, cat(file, ": not written, since the command could have made the link ", link));
+  const Route whole = trace_links(path);
+  for (const Link& link : whole.links) {
+    if (link.path != place && sandbox_could_write(link.path, spec)) {
+      return fail(Code::symlink_escape,
+                  cat(file, ": not written, since the command could have made the link ", link.path));
     }
   }
   if (!sandbox_could_write(place, spec)) return open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY, 0666);

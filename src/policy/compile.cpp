@@ -11,8 +11,6 @@
 namespace beneath {
 namespace {
 
-using policy::follow;
-using policy::Trail;
 using policy::variable;
 using policy::View;
 
@@ -35,26 +33,26 @@ Result<> choose_user_and_state(Spec& spec) {
 void protect_own_files(View& view, const Settings& settings) {
   Spec& spec = view.spec;
   // The last component stays as it is: the helper refuses a link there.
-  const Trail parent = follow(parent_of(spec.state_dir));
+  const Route parent = trace_links(parent_of(spec.state_dir));
   const bool usual = parent_of(spec.state_dir) == policy::beneath_state();
   spec.state_dir = join_path(parent.end, last_component(spec.state_dir));
-  const Trail state = usual ? parent : Trail{spec.state_dir};
+  const Route state = usual ? parent : Route{spec.state_dir};
   view.pin(state);
-  if (const std::string config = policy::beneath_config(); !config.empty()) view.pin(follow(config));
-  for (const std::string& file : settings.files) view.pin(follow(file));
+  if (const std::string config = policy::beneath_config(); !config.empty()) view.pin(trace_links(config));
+  for (const std::string& file : settings.files) view.pin(trace_links(file));
   view.distrust(state.end);
 }
 
 // A grant may have stood in a config file for months, while a sandbox turned part of its path into a link.
 Result<> check_route(const View& view, std::string_view flag, const std::string& path, bool must_exist) {
-  const Trail trail = follow(path);
-  const std::string* link = view.planted_link(trail);
-  if (link != nullptr && !is_within(view.spec.root(), trail.end)) {
+  const Route route = trace_links(path);
+  const std::string* link = view.planted_link(route);
+  if (link != nullptr && !is_within(view.spec.root(), route.end)) {
     return fail(Code::invalid_arguments,
                 cat(flag, ' ', path, ": a sandboxed command could have made the link ", *link, ", which leads to ",
-                    trail.end, "; if that is what you mean to grant, name it instead"));
+                    route.end, "; if that is what you mean to grant, name it instead"));
   }
-  if (must_exist && !trail.exists && ::access(path.c_str(), F_OK) != 0) {
+  if (must_exist && !route.exists && ::access(path.c_str(), F_OK) != 0) {
     return fail(Code::invalid_arguments, fail_errno(cat(flag, ' ', path)).value().message);
   }
   return {};
@@ -85,7 +83,8 @@ void add_own_programs(View& view, const std::string& helper) {
 void add_spelling_of_root(Spec& spec) {
   const std::string_view spelled = variable("PWD");
   if (!spelled.starts_with('/') || is_within(spec.root(), spelled)) return;
-  if (is_within(spec.root(), follow(spelled).end)) spec.grants.push_back({std::string(spelled), Access::name_only});
+  if (is_within(spec.root(), trace_links(spelled).end))
+    spec.grants.push_back({std::string(spelled), Access::name_only});
 }
 
 void add_users_variables(View& view, const Policy& policy) {
@@ -119,7 +118,7 @@ Result<Spec> compile_spec(const Workspace& workspace, const Settings& settings, 
                       .common_dir = workspace.common_dir,
                       .protect = policy.protect,
                       .unprotect = policy.unprotect,
-                      .user_home = home.empty() ? home : follow(home).end},
+                      .user_home = home.empty() ? home : trace_links(home).end},
             .read_only = policy.read_only,
             .net_all = policy.net_all,
             .allow_host = policy.allow_host,
@@ -129,12 +128,12 @@ Result<Spec> compile_spec(const Workspace& workspace, const Settings& settings, 
             .waive = policy.waive,
             .departures = departures_of(policy)};
   TRY(choose_user_and_state(spec));
-  if (!spec.become && variable("TMPDIR").starts_with('/')) spec.temp_base = follow(variable("TMPDIR")).end;
+  if (!spec.become && variable("TMPDIR").starts_with('/')) spec.temp_base = trace_links(variable("TMPDIR")).end;
   const bool as_root = !spec.become && ::geteuid() == 0;
 
   View view(spec);
   for (const std::string& tree : {workspace.root, workspace.git_dir, workspace.common_dir}) view.distrust(tree);
-  for (const std::string& path : policy.write) view.distrust(follow(path).end);
+  for (const std::string& path : policy.write) view.distrust(trace_links(path).end);
   protect_own_files(view, settings);
   TRY(add_users_grants(view, policy));
   add_system(view, as_root);

@@ -208,11 +208,11 @@ class Loader {
  private:
   // A link inside one configured root is a sandbox's to make, so it cannot lend its section to another.
   bool names_our_root(const std::string& path, const Json& roots) const {
-    const policy::Trail trail = policy::follow(path);
-    if (trail.end != root_) return false;
+    const Route route = trace_links(path);
+    if (route.end != root_) return false;
     for (const auto& other : roots.items()) {
-      const std::string top = policy::follow(policy::expand_home(other.key())).end;
-      if (std::ranges::any_of(trail.links, [&](const std::string& link) { return is_within(top, link); })) return false;
+      const std::string top = trace_links(policy::expand_home(other.key())).end;
+      if (std::ranges::any_of(route.links, [&](const Link& link) { return is_within(top, link.path); })) return false;
     }
     return true;
   }

@@ -32,8 +32,8 @@ bool is_passed(View& view, std::string_view name, std::string_view value) {
   if (is_listed(kProxies, name)) return spec.net_all && value.find('@') == std::string_view::npos;
   if (!value.starts_with('/')) return false;
   if (name == "SSH_AUTH_SOCK") {
-    return std::ranges::any_of(spec.allow_socket,
-                               [&](const std::string& path) { return follow(path).end == follow(value).end; });
+    return std::ranges::any_of(
+        spec.allow_socket, [&](const std::string& path) { return trace_links(path).end == trace_links(value).end; });
   }
   const bool online = spec.net_all || !spec.allow_host.empty() || !spec.allow_port.empty();
   return online && is_listed(kCertificates, name) && view.read(std::string(value));

@@ -84,6 +84,7 @@ class UserConfig {
   }
 
   bool signs_with_ssh() const { return signs_with_ssh_; }
+  bool signs_with_gpg() const { return !signs_with_ssh_ && (signs_ || !signing_key_.empty()); }
 
  private:
   struct Source {
@@ -98,14 +99,14 @@ class UserConfig {
     if (source.depth > kMaxDepth || ++files_ > kMaxFiles) {
       return fail(Code::invalid_config, cat(file, ": git config includes go round in a circle"));
     }
-    const Trail trail = follow(file);
-    view_.pin(trail);
-    if (!trail.exists) return {};
-    const auto text = read_file(AT_FDCWD, trail.end, git::kMaxConfigBytes);
+    const Route route = trace_links(file);
+    view_.pin(route);
+    if (!route.exists) return {};
+    const auto text = read_file(AT_FDCWD, route.end, git::kMaxConfigBytes);
     if (!text) return {};
     const auto entries = git::parse_config(*text);
     if (!entries) return fail(Code::invalid_config, cat(file, ": ", entries.error().message));
-    source.trusted = source.trusted && view_.trusts(trail);
+    source.trusted = source.trusted && view_.trusts(route);
     for (const git::ConfigEntry& entry : *entries) TRY(take(entry, file, source));
     return {};
   }
@@ -120,10 +121,11 @@ class UserConfig {
       ++source.depth;
       return read(join_path(parent_of(file), expand_home(value)), source);
     }
-    if (key == "core.hookspath" && !value.empty()) view_.pin(follow(join_path(names_.root, expand_home(value))));
+    if (key == "core.hookspath" && !value.empty()) view_.pin(trace_links(join_path(names_.root, expand_home(value))));
     if (!source.applies) return {};
     if (key == "core.excludesfile" && source.trusted) ignore_file_ = expand_home(value);
     if (key == "user.signingkey" && source.trusted) signing_key_ = value;
+    if (key == "commit.gpgsign") signs_ = !is_listed("false no off 0", ascii_lower(value));
     if (key == "gpg.format") signs_with_ssh_ = value == "ssh";
     if (is_carried(entry)) carried_ += spell(entry);
     return {};
@@ -156,7 +158,7 @@ class UserConfig {
     if (pattern.starts_with("~/")) {
       pattern.replace(0, 1, names_.user_home);
     } else if (pattern.starts_with("./")) {
-      pattern.replace(0, 1, parent_of(follow(file).end));
+      pattern.replace(0, 1, parent_of(trace_links(file).end));
     } else if (!pattern.starts_with('/')) {
       pattern.insert(0, "**/");
     }
@@ -167,9 +169,9 @@ class UserConfig {
 
   std::string read_named(const std::string& path) const {
     if (!path.starts_with('/') || ::access(path.c_str(), F_OK) != 0) return "";
-    const Trail trail = follow(path);
-    if (view_.planted_link(trail) != nullptr) return "";
-    const Fd file = open_resolved(AT_FDCWD, trail.end.c_str(), O_RDONLY | O_NONBLOCK, 0, RESOLVE_NO_SYMLINKS);
+    const Route route = trace_links(path);
+    if (view_.planted_link(route) != nullptr) return "";
+    const Fd file = open_resolved(AT_FDCWD, route.end.c_str(), O_RDONLY | O_NONBLOCK, 0, RESOLVE_NO_SYMLINKS);
     return file ? read_all(file.get(), kMaxSeedBytes).value_or("") : "";
   }
 
@@ -178,9 +180,23 @@ class UserConfig {
   std::string carried_;
   std::string ignore_file_;
   std::string signing_key_;
+  bool signs_ = false;
   bool signs_with_ssh_ = false;
   int files_ = 0;
 };
+
+// gpg needs the public keys, and finds its agent by a name in its own directory.
+void lead_to_gpg_agent(View& view) {
+  const bool usual = !variable("GNUPGHOME").starts_with('/');
+  const std::string top = usual ? user_home() + "/.gnupg" : std::string(variable("GNUPGHOME"));
+  const Route keys = trace_links(top + "/pubring.kbx");
+  if (!view.trusts(keys)) return;
+  const std::string sockets = cat("/run/user/", ::geteuid(), "/gnupg");
+  const std::string agent = (usual && ::access(sockets.c_str(), F_OK) == 0 ? sockets : top) + "/S.gpg-agent";
+  view.spec.grants.push_back({keys.end});
+  view.spec.seeds.push_back({Seed::Kind::symlink, ".gnupg/pubring.kbx", keys.end});
+  view.spec.seeds.push_back({Seed::Kind::symlink, ".gnupg/S.gpg-agent", agent});
+}
 
 }  // namespace
 
@@ -195,6 +211,7 @@ Result<> add_git_identity(View& view) {
   // The socket stays closed, but with its name the attempt is seen and can be explained.
   const std::string_view agent = variable("SSH_AUTH_SOCK");
   if (config.signs_with_ssh() && !agent.empty()) view.set_variable("SSH_AUTH_SOCK", agent);
+  if (config.signs_with_gpg()) lead_to_gpg_agent(view);
   return {};
 }
 

@@ -3,8 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <climits>
 #include <cstdlib>
 
 #include "base/path.hpp"
@@ -74,30 +72,6 @@ std::string state_name(std::string_view root) {
   std::string name = ascii_lower(last_component(root).substr(0, 12));
   std::ranges::replace_if(name, [](char c) { return (c < 'a' || c > 'z') && (c < '0' || c > '9'); }, '_');
   return cat(name, '-', sha256_hex(root).substr(0, 24));
-}
-
-Trail follow(std::string_view absolute) {
-  constexpr std::size_t kMaxLinks = 40;
-  Trail trail{"/"};
-  std::string rest(absolute);
-  std::array<char, PATH_MAX> target;
-  while (!rest.empty()) {
-    const std::size_t slash = std::min(rest.find('/'), rest.size());
-    const std::string part = rest.substr(0, slash);
-    rest.erase(0, slash + 1);
-    if (part.empty() || part == ".") continue;
-    trail.end = part == ".." ? std::string(parent_of(trail.end)) : join_path(trail.end, part);
-    if (part == ".." || !trail.exists) continue;
-    const ssize_t length = ::readlink(trail.end.c_str(), target.data(), target.size());
-    if (length < 0 || trail.links.size() == kMaxLinks) {
-      trail.exists = length < 0 && errno == EINVAL;
-      continue;
-    }
-    trail.links.push_back(trail.end);
-    trail.end = target[0] == '/' ? "/" : std::string(parent_of(trail.end));
-    rest = cat(std::string_view(target.data(), static_cast<std::size_t>(length)), '/', rest);
-  }
-  return trail;
 }
 
 bool is_too_wide(std::string_view home, std::string_view path) {

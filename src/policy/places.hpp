@@ -4,9 +4,8 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
-// Where the user's things are, and where a path really leads.
+// Where the user's things are.
 namespace beneath::policy {
 
 // Empty if it is not set.
@@ -25,13 +24,6 @@ std::string expand_home(std::string_view path);
 std::string homeless_state(uid_t user, std::string_view name);
 // A readable name that no other root has, also on a filesystem that ignores case.
 std::string state_name(std::string_view root);
-
-struct Trail {
-  std::string end;  // Without links. What is missing is taken as written.
-  bool exists = true;
-  std::vector<std::string> links;  // Those followed on the way.
-};
-Trail follow(std::string_view absolute);
 
 // Whether the path, which has no links, is the user's home, one of its ancestors, or holds all programs' settings.
 bool is_too_wide(std::string_view home, std::string_view path);

@@ -60,7 +60,7 @@ void add_system(View& view, bool as_root) {
     std::string path = cat("/etc/", name);
     char first = 0;
     if (::readlink(path.c_str(), &first, 1) < 0) continue;
-    if (const Trail trail = follow(path); view.trusts(trail) && !view.covers(trail.end)) {
+    if (const Route route = trace_links(path); view.trusts(route) && !view.covers(route.end)) {
       view.read_system(std::move(path));
     }
   }

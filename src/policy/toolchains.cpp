@@ -87,7 +87,7 @@ void add_prefix(View& view, const std::string& prefix) {
   for (const DirEntry& entry : entries) {
     if (!is_listed(parts, entry.name)) continue;
     const std::string path = join_path(prefix, entry.name);
-    view.read(path, entry.type == DT_LNK ? follow(path) : Trail{path});
+    view.read(path, entry.type == DT_LNK ? trace_links(path) : Route{path});
   }
   if (has("pyvenv.cfg")) add_program(view, prefix + "/bin/python");
   if (has("boot") && view.read(prefix + "/conf/logging")) {
@@ -111,7 +111,7 @@ bool add_manager(View& view, std::string_view entry, const std::string& home) {
     const std::string_view named = variable(manager.variable);
     const std::string top = named.starts_with('/') ? normalize(named) : cat(home, '/', manager.usual);
     if (!is_within(top, entry)) continue;
-    if (!view.trusts(follow(top))) return true;
+    if (!view.trusts(trace_links(top))) return true;
     for (const std::string_view part : split(manager.parts, ' ')) view.read(join_path(top, part));
     view.set_variable(manager.variable, top);
     if (const std::string choice = cat(home, '/', manager.choice); !manager.choice.empty() && view.read(choice)) {
@@ -130,37 +130,37 @@ void add_rustup(View& view, const std::string& home) {
 
 void add_path_entry(View& view, const std::string& entry, const std::string& home) {
   if (add_manager(view, entry, home)) return;
-  const Trail trail = follow(entry);
-  const bool known = view.covers(trail.end);
-  if (!view.read(entry, trail) || known) return;
-  const std::string prefix(parent_of(trail.end));
+  const Route route = trace_links(entry);
+  const bool known = view.covers(route.end);
+  if (!view.read(entry, route) || known) return;
+  const std::string prefix(parent_of(route.end));
   if (entry == home + "/.local/bin") {
     for (const std::string_view part : split(kBehindLocalBin, ' ')) view.read(cat(home, "/.local/", part));
     // Scripts from `pip install --user` look for their packages under HOME.
     if (view.covers(prefix + "/lib")) view.set_variable("PYTHONUSERBASE", prefix);
-  } else if (is_listed("bin sbin condabin", last_component(trail.end))) {
+  } else if (is_listed("bin sbin condabin", last_component(route.end))) {
     add_prefix(view, prefix);
     // An installation's own bin has hundreds of links, none of which leaves it.
     if (view.covers(prefix + "/lib")) return;
   }
-  add_linked_programs(view, trail.end);
+  add_linked_programs(view, route.end);
 }
 
 }  // namespace
 
 void add_program(View& view, const std::string& path) {
-  const Trail trail = follow(path);
-  if (!view.trusts(trail) || !is_executable_file(trail.end)) return;
-  if (!view.covers(trail.end)) {
+  const Route route = trace_links(path);
+  if (!view.trusts(route) || !is_executable_file(route.end)) return;
+  if (!view.covers(route.end)) {
     constexpr std::string_view kPackages = "/node_modules/";
-    const std::string_view directory = parent_of(trail.end);
-    if (const std::size_t at = trail.end.find(kPackages); at != std::string::npos) {
-      view.read(trail.end.substr(0, at + kPackages.size() - 1));
+    const std::string_view directory = parent_of(route.end);
+    if (const std::size_t at = route.end.find(kPackages); at != std::string::npos) {
+      view.read(route.end.substr(0, at + kPackages.size() - 1));
     } else if (last_component(directory) == "bin" && view.read(std::string(directory))) {
       add_prefix(view, std::string(parent_of(directory)));
     }
   }
-  view.read(path, trail);
+  view.read(path, route);
 }
 
 void add_toolchains(View& view, bool as_root) {

@@ -15,13 +15,13 @@ bool View::is_distrusted(std::string_view path) const {
   return std::ranges::any_of(distrusted_, [&](const std::string& tree) { return is_within(tree, path); });
 }
 
-const std::string* View::planted_link(const Trail& trail) const {
-  const auto found = std::ranges::find_if(trail.links, [&](const std::string& link) { return is_distrusted(link); });
-  return found == trail.links.end() ? nullptr : &*found;
+const std::string* View::planted_link(const Route& route) const {
+  const auto found = std::ranges::find_if(route.links, [&](const Link& link) { return is_distrusted(link.path); });
+  return found == route.links.end() ? nullptr : &found->path;
 }
 
-bool View::trusts(const Trail& trail) const {
-  return trail.exists && planted_link(trail) == nullptr && !is_distrusted(trail.end);
+bool View::trusts(const Route& route) const {
+  return route.exists && planted_link(route) == nullptr && !is_distrusted(route.end);
 }
 
 bool View::covers(std::string_view path) const {
@@ -32,18 +32,18 @@ bool View::covers(std::string_view path) const {
 
 void View::read_system(std::string path) { spec.grants.push_back({std::move(path)}); }
 
-bool View::read(const std::string& path) { return read(path, follow(path)); }
+bool View::read(const std::string& path) { return read(path, trace_links(path)); }
 
-bool View::read(const std::string& path, const Trail& trail) {
-  if (!trusts(trail)) return false;
-  if (!covers(trail.end)) {
-    if (is_too_wide(spec.names.user_home, trail.end) || touches_credentials(spec.names.user_home, trail.end) ||
-        is_within(trail.end, spec.state_dir)) {
+bool View::read(const std::string& path, const Route& route) {
+  if (!trusts(route)) return false;
+  if (!covers(route.end)) {
+    if (is_too_wide(spec.names.user_home, route.end) || touches_credentials(spec.names.user_home, route.end) ||
+        is_within(route.end, spec.state_dir)) {
       return false;
     }
-    spec.grants.push_back({trail.end});
+    spec.grants.push_back({route.end});
   }
-  if (!std::ranges::all_of(trail.links, [&](const std::string& link) { return covers(link); })) {
+  if (!std::ranges::all_of(route.links, [&](const Link& link) { return covers(link.path); })) {
     spec.grants.push_back({path, Access::name_only});
   }
   return true;
@@ -55,11 +55,11 @@ void View::set_variable(std::string_view name, std::string_view value) {
   spec.env.push_back(cat(start, value));
 }
 
-void View::pin(const Trail& trail) {
-  for (const std::string& link : trail.links) {
-    if (is_distrusted(link)) spec.names.pinned.push_back(link);
+void View::pin(const Route& route) {
+  for (const Link& link : route.links) {
+    if (is_distrusted(link.path)) spec.names.pinned.push_back(link.path);
   }
-  if (is_distrusted(trail.end)) spec.names.pinned.push_back(trail.end);
+  if (is_distrusted(route.end)) spec.names.pinned.push_back(route.end);
 }
 
 std::vector<DirEntry> entries_of(const std::string& directory) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/file.hpp"
+#include "base/links.hpp"
 #include "plan/spec.hpp"
 #include "policy/places.hpp"
 #include "policy/settings.hpp"
@@ -19,10 +20,10 @@ class View {
   // Declares a tree, without links in its path, that a sandbox may have written.
   void distrust(std::string tree);
   bool is_distrusted(std::string_view path) const;
-  // The first link on the trail that a sandbox may have made, or null.
-  const std::string* planted_link(const Trail& trail) const;
-  // Whether the trail exists and owes nothing to a sandbox.
-  bool trusts(const Trail& trail) const;
+  // The first link on the route that a sandbox may have made, or null.
+  const std::string* planted_link(const Route& route) const;
+  // Whether the route exists and owes nothing to a sandbox.
+  bool trusts(const Route& route) const;
 
   // Whether a grant so far covers the path as it is spelled.
   bool covers(std::string_view path) const;
@@ -31,11 +32,11 @@ class View {
   // For a path found through the environment. Passed over, with false, if it is missing, chosen by a sandbox, too
   // wide, or holds credentials.
   bool read(const std::string& path);
-  bool read(const std::string& path, const Trail& trail);
+  bool read(const std::string& path, const Route& route);
 
   void set_variable(std::string_view name, std::string_view value);
   // Protects the file or tree, and the links that lead to it, as far as a sandbox could otherwise change them.
-  void pin(const Trail& trail);
+  void pin(const Route& route);
 
   Spec& spec;
 
