@@ -1,4 +1,4 @@
-#include "policy/places.hpp"
+#include "base/links.hpp"
 #include "tests/policy/user.hpp"
 
 namespace beneath::test {
@@ -6,7 +6,7 @@ namespace {
 
 bool opens(const Spec& spec, const std::string& path) {
   return std::ranges::any_of(spec.grants, [&](const Grant& grant) {
-    return grant.access != Access::name_only && is_within(policy::follow(grant.path).end, path);
+    return grant.access != Access::name_only && is_within(trace_links(grant.path).end, path);
   });
 }
 

@@ -1,0 +1,1 @@
+system_tests += {'work': files('work_test.cpp')}
