@@ -64,14 +64,13 @@ Advice advise_on_write(const Denial& denial, const Spec& spec) {
     return advice;
   }
   if (is_run_at_login(path, spec) || is_within_any("/proc /sys", path)) return advice;
-  if (may_offer(place, spec) && place != "/dev" && !is_within(place, spec.root())) {
-    advice.flag = "--write " + shell_quote(place);
-    return advice;
+  const auto is_offered = [&] { return may_offer(place, spec) && place != "/dev" && !is_within(place, spec.root()); };
+  for (const std::string_view part : split(relative_to(place, path).value_or("."), '/')) {
+    if (!is_offered()) place = join_path(place, part);
   }
-  const std::string below = join_path(place, split(relative_to(place, path).value_or("."), '/').front());
-  if (!may_offer(below, spec) || below == place) return advice;
-  advice.flag = "--write " + shell_quote(below);
-  if (::access(below.c_str(), F_OK) != 0) advice.remedy = "create it first";
+  if (!is_offered()) return advice;
+  advice.flag = "--write " + shell_quote(place);
+  if (::access(place.c_str(), F_OK) != 0) advice.remedy = "create it first";
   return advice;
 }
 

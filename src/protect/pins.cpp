@@ -94,7 +94,7 @@ class PinFinder {
   Result<> pin_what_config_names(const std::string& file, int depth) {
     const auto text = read_file(AT_FDCWD, file, git::kMaxConfigBytes);
     if (!text && text.error().code != Code::too_large) return {};
-    const auto entries = text.and_then(git::parse_config);
+    const auto entries = text.and_then([](const std::string& bytes) { return git::parse_config(bytes); });
     if (!entries) {
       return fail(Code::protected_path, cat("cannot tell what ", file, " makes git run: ", entries.error().message));
     }

@@ -19,7 +19,7 @@ TEST_CASE("each denial gets its rule and the flag that grants it") {
   } cases[] = {
       {Kind::write, user.outside + "/a/b", "(outside the workspace); to allow it: --write " + user.outside},
       {Kind::metadata, user.home + "/.npm/_logs/x", "--write " + user.home + "/.npm/_logs"},
-      {Kind::write, user.home + "/.m2/x", "create it first; to allow it: --write " + user.home + "/.m2"},
+      {Kind::write, user.home + "/.m2/repo/x", "create it first; to allow it: --write " + user.home + "/.m2/repo"},
       {Kind::write, "/tmp/no-such-name.log", "use $TMPDIR, as mktemp does, in place of a fixed path"},
       {Kind::protected_name, user.root + "/a[1]/.git/config", "--unprotect 'a\\[1\\]/.git/config'"},
       {Kind::socket, "/run/user/1/agent sock", "--allow-socket '/run/user/1/agent sock'"},
