@@ -1,5 +1,7 @@
 #include "base/links.hpp"
 
+#include <linux/openat2.h>
+
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
@@ -27,6 +29,12 @@ void follow(std::string_view path, Route& route) {
 }  // namespace
 
 Route trace_links(std::string_view absolute) {
+  // Most paths have no links, which the kernel can say in one call.
+  if (absolute.starts_with('/') && absolute.find("..") == std::string_view::npos) {
+    std::string plain = normalize(absolute);
+    const Fd place = open_resolved(AT_FDCWD, plain.c_str(), O_PATH, 0, RESOLVE_NO_SYMLINKS);
+    if (place || errno == ENOENT) return {std::move(plain), {}, static_cast<bool>(place)};
+  }
   Route route{"/"};
   follow(absolute, route);
   return route;

@@ -58,8 +58,8 @@ void add_system(View& view, bool as_root) {
   if (as_root) add_etc_for_root(view);
   for (const std::string_view name : split(kLinksInEtc, ' ')) {
     std::string path = cat("/etc/", name);
-    char first = 0;
-    if (::readlink(path.c_str(), &first, 1) < 0) continue;
+    const auto target = read_link(AT_FDCWD, path);
+    if (!target || target->starts_with("/usr/share/")) continue;
     if (const Route route = trace_links(path); view.trusts(route) && !view.covers(route.end)) {
       view.read_system(std::move(path));
     }

@@ -109,8 +109,12 @@ void add_linked_programs(View& view, const std::string& directory) {
 bool add_manager(View& view, std::string_view entry, const std::string& home) {
   for (const Manager& manager : kManagers) {
     const std::string_view named = variable(manager.variable);
-    const std::string top = named.starts_with('/') ? normalize(named) : cat(home, '/', manager.usual);
-    if (!is_within(top, entry)) continue;
+    std::string top = named.starts_with('/') ? normalize(named) : "";
+    if (!is_within(top, entry)) {
+      const std::size_t at = entry.find(cat('/', manager.usual, '/'));
+      if (at == std::string_view::npos) continue;
+      top = entry.substr(0, at + 1 + manager.usual.size());
+    }
     if (!view.trusts(trace_links(top))) return true;
     for (const std::string_view part : split(manager.parts, ' ')) view.read(join_path(top, part));
     view.set_variable(manager.variable, top);
