@@ -52,8 +52,8 @@ std::optional<bool> IgnoreRules::ignores(std::string_view path, bool is_director
   const Rule* last = nullptr;
   for (const Bucket* bucket :
        {&by_last_byte_[name.back() % kBuckets], &by_first_byte_of_name_[name.front() % kBuckets], &others_}) {
-    for (auto index = bucket->rbegin(); index != bucket->rend(); ++index) {
-      const Rule& rule = rules_[*index];
+    for (std::size_t i = bucket->size(); i-- > 0;) {
+      const Rule& rule = rules_[(*bucket)[i]];
       if (last != nullptr && &rule < last) break;
       if ((is_directory || !rule.directories_only) && rule.glob.matches(rule.on_name ? name : path)) last = &rule;
     }

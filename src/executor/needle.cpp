@@ -1,6 +1,7 @@
 #include "executor/needle.hpp"
 
 #ifdef __x86_64__
+#define _Bool bool  // The header is written in C, which only GCC forgives.
 #include <sys/platform/x86.h>
 #endif
 

@@ -1,15 +1,9 @@
 #include "base/glob.hpp"
 
-#include "tests/support/fixture.hpp"
+#include "tests/files/executor.hpp"
 
 namespace beneath::test {
 namespace {
-
-std::string repeated(std::string_view text, int times) {
-  std::string out;
-  while (times-- > 0) out += text;
-  return out;
-}
 
 TEST_CASE("a glob matches whole paths") {
   struct Case {
