@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2016,SC2088
+# shellcheck shell=bash disable=SC2016,SC2088,SC2317
 # Each job runs unconfined in the workspace $W, with a scratch $HOME and a directory $OUT beside them.
 
 inside() { beneath run -- bash -ec "$1"; }
