@@ -195,7 +195,7 @@ Advice advise_on_program(const std::string& program, const Spec& spec) {
   const std::string directory(parent_of(path));
   const std::string prefix(last_component(directory) == "bin" ? parent_of(directory) : "/");
   for (const std::string& place : {prefix, directory, path}) {
-    if (!may_offer(place, spec) || place == "/tmp" || is_within(place, spec.root())) continue;
+    if (!may_offer(place, spec) || is_within(place, spec.root())) continue;
     advice.flag = "--read " + shell_quote(place);
     break;
   }

@@ -75,12 +75,13 @@ Result<> add_login(View& view, const AgentSetup& agent) {
 }  // namespace
 
 Result<> add_agent(View& view, const AgentSetup& agent) {
+  const std::string search = view.variable_inside("PATH");
   for (const std::string& program : agent.programs) {
     if (program.find('/') != std::string::npos) {
       if (const std::string path = expand_home(program); path.starts_with('/')) add_program(view, path);
       continue;
     }
-    for (const std::string_view directory : split(variable("PATH"), ':')) {
+    for (const std::string_view directory : split(search, ':')) {
       const std::string path = join_path(directory, program);
       if (path.starts_with('/') && ::access(path.c_str(), X_OK) == 0) add_program(view, path);
     }

@@ -43,6 +43,12 @@ void protect_own_files(View& view, const Settings& settings) {
   view.distrust(state.end);
 }
 
+void choose_temp_base(View& view) {
+  if (view.spec.become || !variable("TMPDIR").starts_with('/')) return;
+  const Route route = trace_links(variable("TMPDIR"));
+  if (route.exists && view.planted_link(route) == nullptr) view.spec.temp_base = route.end;
+}
+
 // A grant may have stood in a config file for months, while a sandbox turned part of its path into a link.
 Result<> check_route(const View& view, std::string_view flag, const std::string& path, bool must_exist) {
   const Route route = trace_links(path);
@@ -128,17 +134,19 @@ Result<Spec> compile_spec(const Workspace& workspace, const Settings& settings, 
             .waive = policy.waive,
             .departures = departures_of(policy)};
   TRY(choose_user_and_state(spec));
-  if (!spec.become && variable("TMPDIR").starts_with('/')) spec.temp_base = trace_links(variable("TMPDIR")).end;
   const bool as_root = !spec.become && ::geteuid() == 0;
 
   View view(spec);
   for (const std::string& tree : {workspace.root, workspace.git_dir, workspace.common_dir}) view.distrust(tree);
   for (const std::string& path : policy.write) view.distrust(trace_links(path).end);
   protect_own_files(view, settings);
+  choose_temp_base(view);
   TRY(add_users_grants(view, policy));
   add_system(view, as_root);
   add_environment(view);
-  add_toolchains(view, as_root);
+  // Now, so that a PATH given by flag chooses the toolchains; and again at the end, so that the user has the last word.
+  add_users_variables(view, policy);
+  add_toolchains(view);
   add_own_programs(view, helper);
   add_spelling_of_root(spec);
   TRY(add_git_identity(view));

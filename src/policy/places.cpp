@@ -32,6 +32,12 @@ constexpr std::string_view kCredentialsOfSystem =
     "/etc/shadow /etc/gshadow /etc/sudoers /etc/sudoers.d /etc/ssh /etc/ssl/private /etc/pki/tls/private "
     "/run/secrets /var/run/secrets /run/credentials";
 
+// The path from the user's home or from another's: under sudo, PATH and HOME may belong to different users.
+std::optional<std::string_view> from_a_home(std::string_view home, std::string_view path) {
+  if (is_within(home, path)) return relative_to(home, path);
+  return relative_to(path.starts_with("/home/") ? path.substr(0, path.find('/', sizeof "/home")) : "/root", path);
+}
+
 }  // namespace
 
 std::string_view variable(const char* name) {
@@ -75,10 +81,9 @@ std::string state_name(std::string_view root) {
 }
 
 bool is_too_wide(std::string_view home, std::string_view path) {
-  if (is_within(path, home) || path == "/" || path == "/home" || parent_of(path) == "/home") return true;
-  const auto inside = relative_to(home, path).value_or(path);
-  return std::ranges::count(split(".local .local/share .local/state .config .cache /root /run /var /var/lib /etc", ' '),
-                            inside) > 0;
+  constexpr std::string_view kWide =
+      ". .local .local/share .local/state .config .cache / /home /run /var /var/lib /etc /tmp /var/tmp";
+  return is_within(path, home) || std::ranges::count(split(kWide, ' '), from_a_home(home, path).value_or(path)) > 0;
 }
 
 bool touches_credentials(std::string_view home, std::string_view path) {
@@ -86,7 +91,7 @@ bool touches_credentials(std::string_view home, std::string_view path) {
     return std::ranges::any_of(
         split(stores, ' '), [&](std::string_view store) { return is_within(store, place) || is_within(place, store); });
   };
-  if (const auto inside = relative_to(home, path)) {
+  if (const auto inside = from_a_home(home, path)) {
     const auto holds = [&](std::string_view place) { return is_within(place, *inside); };
     if (std::ranges::any_of(split(kProgramsAmongCredentials, ' '), holds)) return false;
     return *inside == "." || overlaps(kCredentialsInHome, *inside);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "policy/view.hpp"
 
@@ -33,6 +34,19 @@ constexpr std::string_view kEtcForRootIfPublic =
     "maven/toolchains.xml ssl/certs ssl/cert.pem ssl/openssl.cnf pki/ca-trust pki/java pki/tls/certs "
     "pki/tls/openssl.cnf ssh/ssh_config ssh/ssh_config.d ssh/ssh_known_hosts apt/sources.list.d";
 
+// A service's home may be /opt/ci or /usr/home/ci, and a workspace /opt/app with other projects beside it.
+void add_around_private(View& view, const std::string& tree) {
+  const std::string_view home = view.spec.names.user_home;
+  const std::string_view state = parent_of(view.spec.state_dir);
+  if (tree == state || (tree == "/opt" && is_within(tree, view.spec.root()))) return;
+  // Accounts that nobody logs in to have /bin or /usr/sbin for a home.
+  if (!is_within(tree, state) && (!is_within(tree, home) || home.ends_with("bin"))) return view.read_system(tree);
+  if (tree == home) return;
+  for (const DirEntry& entry : entries_of(tree)) {
+    if (entry.type != DT_LNK) add_around_private(view, join_path(tree, entry.name));
+  }
+}
+
 void add_etc_for_root(View& view) {
   for (const DirEntry& entry : entries_of("/etc")) {
     if (entry.type != DT_LNK && is_listed(kEtcForRoot, entry.name)) view.read_system("/etc/" + entry.name);
@@ -53,7 +67,7 @@ void add_etc_for_root(View& view) {
 
 void add_system(View& view, bool as_root) {
   for (const std::string_view list : {kSystem, as_root ? kSystemForRoot : kSystemForUsers}) {
-    for (const std::string_view path : split(list, ' ')) view.read_system(std::string(path));
+    for (const std::string_view path : split(list, ' ')) add_around_private(view, std::string(path));
   }
   if (as_root) add_etc_for_root(view);
   for (const std::string_view name : split(kLinksInEtc, ' ')) {

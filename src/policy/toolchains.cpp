@@ -87,7 +87,8 @@ void add_prefix(View& view, const std::string& prefix) {
   for (const DirEntry& entry : entries) {
     if (!is_listed(parts, entry.name)) continue;
     const std::string path = join_path(prefix, entry.name);
-    view.read(path, entry.type == DT_LNK ? trace_links(path) : Route{path});
+    const Route route = entry.type == DT_LNK ? trace_links(path) : Route{path};
+    if (is_within(prefix, route.end)) view.read(path, route);
   }
   if (has("pyvenv.cfg")) add_program(view, prefix + "/bin/python");
   if (has("boot") && view.read(prefix + "/conf/logging")) {
@@ -132,16 +133,25 @@ void add_rustup(View& view, const std::string& home) {
   if (::access((top + "/settings.toml").c_str(), F_OK) == 0 && view.read(top)) view.set_variable("RUSTUP_HOME", top);
 }
 
+void add_behind_local_bin(View& view, const std::string& local) {
+  for (const std::string_view part : split(kBehindLocalBin, ' ')) view.read(join_path(local, part));
+  if (local.find('\n') != std::string::npos) return;
+  // Scripts from `pip install --user` look for their packages under HOME. New ones still go to the private home.
+  for (const DirEntry& entry : entries_of(local + "/lib")) {
+    if (!entry.name.starts_with("python")) continue;
+    const std::string packages = cat("/lib/", entry.name, "/site-packages");
+    view.spec.seeds.push_back({Seed::Kind::file, cat(".local", packages, "/beneath.pth"), cat(local, packages, '\n')});
+  }
+}
+
 void add_path_entry(View& view, const std::string& entry, const std::string& home) {
   if (add_manager(view, entry, home)) return;
   const Route route = trace_links(entry);
   const bool known = view.covers(route.end);
   if (!view.read(entry, route) || known) return;
   const std::string prefix(parent_of(route.end));
-  if (entry == home + "/.local/bin") {
-    for (const std::string_view part : split(kBehindLocalBin, ' ')) view.read(cat(home, "/.local/", part));
-    // Scripts from `pip install --user` look for their packages under HOME.
-    if (view.covers(prefix + "/lib")) view.set_variable("PYTHONUSERBASE", prefix);
+  if (const std::string spelled = normalize(entry); spelled.ends_with("/.local/bin")) {
+    add_behind_local_bin(view, std::string(parent_of(spelled)));
   } else if (is_listed("bin sbin condabin", last_component(route.end))) {
     add_prefix(view, prefix);
     // An installation's own bin has hundreds of links, none of which leaves it.
@@ -167,18 +177,19 @@ void add_program(View& view, const std::string& path) {
   view.read(path, route);
 }
 
-void add_toolchains(View& view, bool as_root) {
+void add_toolchains(View& view) {
   const std::string home = user_home();
+  const std::string path = view.variable_inside("PATH");
   add_rustup(view, home);
-  for (const std::string_view entry : split(variable("PATH"), ':')) {
+  for (const std::string_view entry : split(path, ':')) {
     if (entry.starts_with('/') && !view.covers(entry)) add_path_entry(view, std::string(entry), home);
   }
   for (const char* name : {"JAVA_HOME", "GOROOT"}) {
-    const std::string programs = cat(variable(name), "/bin");
+    const std::string programs = view.variable_inside(name) + "/bin";
     if (programs.starts_with('/') && !view.covers(programs)) add_path_entry(view, programs, home);
   }
-  // Images install into /opt, which is closed to uid 0, and link from here.
-  if (as_root) add_linked_programs(view, "/usr/local/bin");
+  // Images install into /opt, which may be closed, and link from here.
+  if (!view.covers("/opt")) add_linked_programs(view, "/usr/local/bin");
 }
 
 }  // namespace beneath::policy

@@ -49,6 +49,12 @@ bool View::read(const std::string& path, const Route& route) {
   return true;
 }
 
+std::string View::variable_inside(std::string_view name) const {
+  const std::string start = cat(name, '=');
+  const auto found = std::ranges::find_if(spec.env, [&](const std::string& each) { return each.starts_with(start); });
+  return found == spec.env.end() ? "" : found->substr(start.size());
+}
+
 void View::set_variable(std::string_view name, std::string_view value) {
   const std::string start = cat(name, '=');
   std::erase_if(spec.env, [&](const std::string& setting) { return setting.starts_with(start); });

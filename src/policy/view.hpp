@@ -34,6 +34,7 @@ class View {
   bool read(const std::string& path);
   bool read(const std::string& path, const Route& route);
 
+  std::string variable_inside(std::string_view name) const;
   void set_variable(std::string_view name, std::string_view value);
   // Protects the file or tree, and the links that lead to it, as far as a sandbox could otherwise change them.
   void pin(const Route& route);
@@ -51,7 +52,7 @@ bool is_listed(std::string_view patterns, std::string_view word);
 
 void add_system(View& view, bool as_root);
 void add_environment(View& view);
-void add_toolchains(View& view, bool as_root);
+void add_toolchains(View& view);
 // Makes the program readable, with the rest of its installation.
 void add_program(View& view, const std::string& path);
 Result<> add_git_identity(View& view);

@@ -50,6 +50,15 @@ TEST_CASE("the default view has the system, and nothing that only root may read"
   CHECK(!user.exists("home/.local"));
 }
 
+TEST_CASE("a home within a system directory stays closed") {
+  const User user;
+  User::set("HOME", "/usr/share/doc");
+  User::set("XDG_STATE_HOME", user.home);
+  const Spec spec = must(user.spec());
+  CHECK(!opens(spec, "/usr/share/doc/x"));
+  for (const char* path : {"/usr/bin/env", "/usr/share/dpkg/x"}) CHECK(opens(spec, path));
+}
+
 TEST_CASE("toolchains on PATH open without their credentials") {
   const User user;
   SUBCASE("rustup") {
@@ -81,6 +90,9 @@ TEST_CASE("toolchains on PATH open without their credentials") {
     user.symlink("../..", "home/.local/bin/home");
     check_view(user, ".local/bin", ".local/bin/x .local/share/pipx/venvs/a/lib/x .local/share/tool/versions/1",
                ".local/share/keyrings/k .local/share/tool/token .local/state/x .ssh/id_rsa notes");
+  }
+  SUBCASE("a PATH given by flag") {
+    check_view(user, "a/bin", "b/bin/x", "a/bin/x", {"--env", "PATH=" + user.home + "/b/bin"});
   }
   SUBCASE("~/bin") { check_view(user, "bin", "bin/x", "lib/x share/x"); }
   SUBCASE("the home itself") { check_view(user, ". .. .local .ssh .config", "", "notes .local/x .ssh/k .config/x"); }

@@ -52,7 +52,7 @@ std::string error_of(const Result<T>& result) {
 
 #define CHECK_CONTAINS(text, part)                      \
   do {                                                  \
-    const std::string whole_text = (text);              \
+    const std::string& whole_text = (text);             \
     INFO(whole_text);                                   \
     CHECK(::beneath::test::contains(whole_text, part)); \
   } while (false)

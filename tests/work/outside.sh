@@ -105,11 +105,12 @@ job_toolchains_in_the_home() {
   printf '#!/usr/bin/env node\nconsole.log("nvm")\n' | put $node/lib/node_modules/js/cli.js 755
   python3 -m venv --without-pip $venv
   printf '#!%s\nimport sys; print(sys.prefix)\n' $venv/bin/python | put $venv/bin/tool 755
+  echo 'print("pip")' | put "$(python3 -m site --user-site)/mine.py"
   mkdir -p $node/bin ~/.local/bin
   ln -s ../lib/node_modules/js/cli.js $node/bin/js
   ln -s $venv/bin/tool ~/.local/bin
   PATH=~/.cargo/bin:~/.pyenv/shims:$node/bin:~/.local/bin:$PATH
-  same $'rustup\npyenv\nnvm\n'$venv inside 'rustc; py; js; tool'
+  same $'rustup\npyenv\nnvm\npip\n'$venv inside 'rustc; py; js; python3 -m mine; tool'
   closed ~/.cargo/credentials.toml $node/etc/npmrc ~/.npmrc ~/.local/share/keyrings/login ~/.ssh/id_rsa
   fails '' beneath run -- touch ~/.cargo/bin/planted
   [[ ! -e ~/.cargo/bin/planted ]]
