@@ -1,8 +1,11 @@
 #include "workspace/workspace_sandbox.hpp"
 
+#include <dirent.h>
+
 #include <array>
 #include <climits>
 #include <mutex>
+#include <vector>
 
 #include "base/file.hpp"
 #include "base/path.hpp"
@@ -16,10 +19,12 @@ namespace {
 
 Result<> refuse_if(std::optional<std::string> rule, std::string_view relative) {
   if (!rule) return {};
-  return Failure(
-      Error{Code::protected_path,
-            cat("it is protected (", *rule, "); to allow it, start Beneath with --unprotect ", shell_quote(relative)),
-            {{"rule", *rule}}});
+  std::string glob;
+  for (const char c : relative)
+    glob += std::string_view("*?[]{}\\").find(c) == std::string_view::npos ? cat(c) : cat('\\', c);
+  return Failure(Error{Code::protected_path,
+                       cat(relative, " is protected (", *rule, "); --unprotect ", shell_quote(glob), " allows it"),
+                       {{"rule", *rule}}});
 }
 
 }  // namespace
@@ -35,7 +40,7 @@ struct WorkspaceSandbox::State {
     constexpr std::size_t kShownOfOverlong = 40;
     const std::string shown = path.size() < PATH_MAX ? cat(path) : cat(path.substr(0, kShownOfOverlong), "...");
     Error& error = result.error();
-    if (!shown.empty()) error.message = cat(shown, ": ", error.message);
+    if (!shown.empty() && !error.message.starts_with(shown + " ")) error.message = cat(shown, ": ", error.message);
     error.context.insert({{"path", shown}, {"root", root}, {"operation", std::string(operation)}});
     return result;
   }
@@ -76,6 +81,29 @@ struct WorkspaceSandbox::State {
     return refuse_if(names.forbids(join_path(root, relative), change), relative);
   }
 
+  // A directory goes with all that it holds, and the executor knows nothing of protected names.
+  Result<> permit_removing_below(const std::string& top) {
+    for (std::vector<std::string> directories{top}; !directories.empty();) {
+      const std::string directory = std::move(directories.back());
+      directories.pop_back();
+      const Fd listing = TRY(open_beneath(root_fd.get(), directory, O_RDONLY | O_DIRECTORY));
+      const auto entries = TRY(list_directory(listing.get()));
+      for (const DirEntry& entry : entries) {
+        std::string path = join_path(directory, entry.name);
+        TRY(permit(path, Change::remove));
+        if (entry.type == DT_DIR) directories.push_back(std::move(path));
+      }
+    }
+    return {};
+  }
+
+  Result<Resolution> find_removable(std::string_view path, Trace* trace) {
+    Resolution found = TRY(find_entry(path, trace));
+    TRY(require_present(found));
+    TRY(permit(found.relative, Change::remove));
+    return found;
+  }
+
   Result<> permit_missing_parents(const Resolution& found) {
     if (found.kind != FileKind::missing) return {};
     const std::string_view path = found.relative;
@@ -89,11 +117,14 @@ struct WorkspaceSandbox::State {
     if (to.wants_directory) TRY(require_directory(from));
     TRY(permit_missing_parents(to));
     const std::lock_guard lock(mutex);
-    return refuse_if(names.forbids_move(join_path(root, from.relative), join_path(root, to.relative)), to.relative);
+    const std::string destination = join_path(root, to.relative);
+    const bool blames_destination = from.kind != FileKind::directory || names.forbids(destination, Change::write);
+    return refuse_if(names.forbids_move(join_path(root, from.relative), destination),
+                     blames_destination ? to.relative : from.relative);
   }
 
   Result<Resolution> judge(std::string_view path, Operation operation, Trace* trace) {
-    Resolution found = TRY(operation == Operation::remove ? find_entry(path, trace) : find_target(path, trace));
+    Resolution found = TRY(operation == Operation::remove ? find_removable(path, trace) : find_target(path, trace));
     if (trace != nullptr) trace->relative = found.relative;
     switch (operation) {
       case Operation::read:
@@ -113,8 +144,7 @@ struct WorkspaceSandbox::State {
         TRY(permit_missing_parents(found));
         break;
       case Operation::remove:
-        TRY(require_present(found));
-        TRY(permit(found.relative, Change::remove));
+        if (found.kind == FileKind::directory) TRY(permit_removing_below(found.relative));
         break;
     }
     return found;
@@ -148,7 +178,7 @@ Result<CheckedPath> WorkspaceSandbox::check(std::string_view path, Operation ope
 }
 
 Result<CheckedMove> WorkspaceSandbox::check_move(std::string_view source, std::string_view destination) const {
-  Resolution from = TRY(state_->about(source, "move", state_->judge(source, Operation::remove, nullptr)));
+  Resolution from = TRY(state_->about(source, "move", state_->find_removable(source, nullptr)));
   Resolution to = TRY(state_->about(destination, "move", state_->find_entry(destination, nullptr)));
   TRY(state_->about(destination, "move", state_->permit_move(from, to)));
   return CheckedMove{{std::move(from.relative), from.kind}, {std::move(to.relative), to.kind}};

@@ -16,7 +16,7 @@ enum class Operation {
   write,           // The target and its parents may be missing. A final link is followed, a dangling one too.
   chdir,           // The target is a directory.
   make_directory,  // As write, for a directory.
-  remove,          // The entry exists and is not the root. A final link is not followed.
+  remove,          // The entry, with all below it. It exists and is not the root. A final link is not followed.
 };
 
 std::string_view name_of(Operation operation);
