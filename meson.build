@@ -1,5 +1,6 @@
 project('beneath', 'cpp', version: '0.1.0', license: 'MIT', meson_version: '>=1.0',
-  default_options: ['cpp_std=c++20', 'warning_level=2', 'werror=true', 'optimization=2', 'debug=false'])
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'werror=true', 'optimization=2', 'debug=false',
+    'pkgconfig.relocatable=true'])
 
 cpp = meson.get_compiler('cpp')
 static = get_option('static_programs')

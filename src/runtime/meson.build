@@ -1,0 +1,1 @@
+library_sources += files('activity.cpp', 'bundle.cpp', 'candidates.cpp', 'runtime.cpp')
