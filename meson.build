@@ -13,7 +13,8 @@ add_project_arguments(
 if cpp.get_id() == 'gcc' and cpp.version().version_compare('<13')
   add_project_arguments('-Wno-restrict', language: 'cpp')
 endif
-program_link_args = ['-Wl,--gc-sections'] + (static ? ['-static-pie'] : [])
+# glibc warns of getaddrinfo in a static program; src/net/dial.cpp keeps it from loading any module.
+program_link_args = ['-Wl,--gc-sections'] + (static ? ['-static-pie', '-Wl,--no-fatal-warnings'] : [])
 
 includes = include_directories('include', 'src', '.')
 cpp.has_header('tl/expected.hpp', required: true)

@@ -21,17 +21,14 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t kChunk = 32 << 10;
 constexpr int kPipeSize = 1 << 20;
+constexpr std::uint64_t kLongRun = 4 << 20;
 constexpr auto kParting = 2s;
 
 // A pipe for splice. Only a few bulk transfers hold one at a time: pipe buffers count against a limit per user, and
 // past it all of the user's programs get tiny pipes.
 class Pipe {
  public:
-  Pipe() = default;
-  Pipe(Pipe&&) = delete;
-  ~Pipe() { give_back(); }
-
-  void try_to_take() {
+  Pipe() {
     std::array<int, 2> ends{};
     if (++taken > kMost || ::pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) {
       --taken;
@@ -41,18 +38,28 @@ class Pipe {
     in.reset(ends[1]);
     ::fcntl(in.get(), F_SETPIPE_SZ, kPipeSize);
   }
-  void give_back() {
+  Pipe(Pipe&&) = delete;
+  ~Pipe() {
     if (in) --taken;
-    in.reset();
-    out.reset();
   }
 
-  Fd in, out;
+  Fd in, out;  // Empty if none was to be had.
 
  private:
   static constexpr int kMost = 8;
   static inline std::atomic<int> taken = 0;
 };
+
+void set_option(const Fd& socket, int level, int option, int value) {
+  ::setsockopt(socket.get(), level, option, &value, sizeof value);
+}
+
+bool is_on_loopback(const Fd& socket) {
+  sockaddr_in own{};
+  socklen_t size = sizeof own;
+  return ::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&own), &size) == 0 && own.sin_family == AF_INET &&
+         own.sin_addr.s_addr == htonl(INADDR_LOOPBACK);
+}
 
 ssize_t move_bytes(const Fd& from, const Fd& to, std::size_t count) {
   return ::splice(from.get(), nullptr, to.get(), nullptr, count, SPLICE_F_NONBLOCK);
@@ -92,34 +99,26 @@ bool Event::await(std::span<pollfd> fds, Clock::time_point deadline) const {
 }
 
 Stream::Stream(Fd socket, const Event& stop) : socket_(std::move(socket)), stop_(&stop) {
-  const auto set = [&](int level, int option, int value) {
-    ::setsockopt(socket_.get(), level, option, &value, sizeof value);
-  };
-  set(IPPROTO_TCP, TCP_NODELAY, 1);
+  set_option(socket_, IPPROTO_TCP, TCP_NODELAY, 1);
   // A quiet stream may stay open for ever, so only probes can tell it from a dead one.
-  set(SOL_SOCKET, SO_KEEPALIVE, 1);
-  set(IPPROTO_TCP, TCP_KEEPIDLE, 60);
-}
-
-Stream::Input Stream::receive(const std::function<ssize_t()>& call, std::size_t& count) {
-  for (;;) {
-    // Waiting first, even when there is input, lets a stop or a deadline end a stream that never pauses.
-    std::array<pollfd, 2> fds{{{socket_.get(), POLLIN, 0}, {other_side_, 0, 0}}};
-    if (!stop_->await(fds, deadline_) || fds[1].revents != 0 || Clock::now() > deadline_) return Input::abandoned;
-    const ssize_t got = call();
-    if (got < 0 && errno == EAGAIN) continue;
-    if (got <= 0) return got == 0 ? Input::ended : Input::failed;
-    count = static_cast<std::size_t>(got);
-    return Input::some;
-  }
+  set_option(socket_, SOL_SOCKET, SO_KEEPALIVE, 1);
+  set_option(socket_, IPPROTO_TCP, TCP_KEEPIDLE, 60);
+  // Where the system's choice is BBR, its pacing timers slow a connection that has no congestion to avoid.
+  if (is_on_loopback(socket_)) ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_CONGESTION, "reno", 4);
 }
 
 Stream::Input Stream::fill() {
   std::array<char, kChunk> chunk;
-  std::size_t count = 0;
-  const Input input = receive([&] { return ::recv(socket_.get(), chunk.data(), chunk.size(), 0); }, count);
-  unread_.append(chunk.data(), count);
-  return input;
+  for (;;) {
+    // Waiting first, even when there is input, lets a stop or a deadline end a stream that never pauses.
+    std::array<pollfd, 2> fds{{{socket_.get(), POLLIN, 0}, {other_side_, 0, 0}}};
+    if (!stop_->await(fds, deadline_) || fds[1].revents != 0 || Clock::now() > deadline_) return Input::abandoned;
+    const ssize_t got = ::recv(socket_.get(), chunk.data(), chunk.size(), 0);
+    if (got < 0 && errno == EAGAIN) continue;
+    if (got <= 0) return got == 0 ? Input::ended : Input::failed;
+    unread_.append(chunk.data(), static_cast<std::size_t>(got));
+    return Input::some;
+  }
 }
 
 bool Stream::send(std::size_t count, const std::function<ssize_t(std::size_t)>& call) {
@@ -166,31 +165,47 @@ bool Stream::write(std::string_view bytes) {
 }
 
 Flow Stream::copy_to(Stream& sink, std::uint64_t count) {
-  const bool to_the_end = count == kToTheEnd;
-  Pipe pipe;
+  const Flow at_the_end = count == kToTheEnd ? Flow::done : Flow::source_failed;
   while (count > 0) {
-    std::size_t moved = 0;
-    Input input = Input::some;
-    if (pollfd more{socket_.get(), POLLIN, 0}; pipe.in && !stop_->await({&more, 1}, Clock::now() + 200ms)) {
-      pipe.give_back();
-    }
-    if (pipe.in) {
-      input = receive([&] { return move_bytes(socket_, pipe.in, std::min<std::uint64_t>(count, kPipeSize)); }, moved);
-      if (!sink.send(moved, [&](std::size_t left) { return move_bytes(pipe.out, sink.socket_, left); })) {
-        return Flow::sink_failed;
-      }
-    } else {
-      if (unread_.empty()) input = fill();
-      moved = std::min<std::uint64_t>(count, unread_.size());
-      if (!sink.write({unread_.data(), moved})) return Flow::sink_failed;
-      unread_.erase(0, moved);
-      if (moved == kChunk && count > 2 * kChunk) pipe.try_to_take();
-    }
-    if (input == Input::abandoned) return Flow::sink_failed;
-    if (input != Input::some) return input == Input::ended && to_the_end ? Flow::done : Flow::source_failed;
-    count -= moved;
+    const Input input = unread_.empty() ? fill() : Input::some;
+    if (input == Input::ended) return at_the_end;
+    if (input != Input::some) return input == Input::failed ? Flow::source_failed : Flow::sink_failed;
+    const std::size_t size = std::min<std::uint64_t>(count, unread_.size());
+    if (!sink.write({unread_.data(), size})) return Flow::sink_failed;
+    unread_.erase(0, size);
+    count -= size;
+    if (size < kChunk) continue;
+    if (const Flow flow = splice_while_busy(sink, count); flow != Flow::done) return flow;
   }
   return Flow::done;
+}
+
+Flow Stream::splice_while_busy(Stream& sink, std::uint64_t& count) {
+  const Pipe pipe;
+  std::uint64_t in_a_row = 0;
+  while (pipe.in && count > 0) {
+    // Waking up costs more than moving, so a long run is taken in batches, until one fails to fill in time.
+    if (in_a_row >= kLongRun && !await_input(kPipeSize / 2, 1ms)) in_a_row = 0;
+    if (in_a_row < kLongRun && !await_input(1, 200ms)) break;
+    const ssize_t got = move_bytes(socket_, pipe.in, std::min<std::uint64_t>(count, kPipeSize));
+    if (got < 0 && errno != EAGAIN) return Flow::source_failed;
+    if (got <= 0) break;
+    const auto size = static_cast<std::size_t>(got);
+    if (!sink.send(size, [&](std::size_t left) { return move_bytes(pipe.out, sink.socket_, left); })) {
+      return Flow::sink_failed;
+    }
+    count -= size;
+    in_a_row += size;
+  }
+  return Flow::done;
+}
+
+bool Stream::await_input(int bytes, Clock::duration patience) const {
+  pollfd readable{socket_.get(), POLLIN, 0};
+  if (bytes > 1) set_option(socket_, SOL_SOCKET, SO_RCVLOWAT, bytes);
+  const bool ready = stop_->await({&readable, 1}, Clock::now() + patience);
+  if (bytes > 1) set_option(socket_, SOL_SOCKET, SO_RCVLOWAT, 1);
+  return ready;
 }
 
 Flow Stream::discard() {

@@ -67,8 +67,10 @@ class Stream {
 
  private:
   enum class Input : std::uint8_t { some, ended, failed, abandoned };
-  Input receive(const std::function<ssize_t()>& call, std::size_t& count);
   Input fill();
+  bool await_input(int bytes, Clock::duration patience) const;
+  // Moves bulk data without copying it, until the input pauses or ends.
+  Flow splice_while_busy(Stream& sink, std::uint64_t& count);
   bool send(std::size_t count, const std::function<ssize_t(std::size_t left)>& call);
 
   Fd socket_;
