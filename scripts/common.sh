@@ -27,10 +27,16 @@ need_build_packages() {
     doctest-dev libre2-dev libsqlite3-dev libedit-dev libutf8proc-dev
 }
 
+# Sets up $build with these Meson options, unless it is set up already.
+# shellcheck disable=SC2120
+configure_build() {
+  need_build_packages
+  [[ -f $build/build.ninja ]] || meson setup "$build" "$top" "$@" >&2 </dev/null
+}
+
 # Builds the named ninja targets. Says nothing when there is nothing to do.
 build_targets() {
-  need_build_packages
-  [[ -f $build/build.ninja ]] || meson setup "$build" "$top" >&2 </dev/null
+  configure_build
   [[ $(ninja -C "$build" -n "$@") == *'no work to do'* ]] || ninja -C "$build" -j "$(nproc)" "$@" >&2 </dev/null
 }
 

@@ -13,7 +13,7 @@ unit_tests = {}
 system_tests = {}
 test_programs = {}  # Static, for tests to start.
 foreach folder : [
-  'base', 'paths', 'protect', 'policy', 'files', 'net', 'sandbox', 'verify', 'runtime', 'mcp', 'console', 'work',
+  'base', 'paths', 'protect', 'policy', 'files', 'net', 'sandbox', 'verify', 'runtime', 'mcp', 'console', 'work', 'fuzz',
 ]
   subdir(folder)
 endforeach

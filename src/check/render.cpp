@@ -26,7 +26,7 @@ Layer normalizer_of(const Finding& finding) {
 }
 
 std::string describe(const Trace::Step& step) {
-  if (!step.kind) return cat(step.place, ", outside the root");
+  if (!step.kind) return "outside the root";
   switch (*step.kind) {
     case FileKind::missing:
       return "does not exist";

@@ -197,7 +197,11 @@ class Walk {
   }
 
   Failure escape() {
-    if (trace_ != nullptr) trace_->steps.resize(steps_until_leaving_);
+    if (trace_ != nullptr) {
+      trace_->steps.resize(steps_until_leaving_);
+      std::string& last = trace_->steps.back().component;
+      if (last == "/") last = left_by_ != nullptr ? left_by_->target : path_;
+    }
     const Link* link = left_by_ != nullptr && left_by_->inside ? left_by_ : nullptr;
     // In "link/..", it is the link that makes a harmless-looking path leave.
     if (link == nullptr && is_within(root_, normalize(join_path(root_, path_)))) link = last_link_inside_;

@@ -119,9 +119,19 @@ TEST_CASE("the user's config applies") {
   CHECK(verdicts(scratch, "read", ".").starts_with("ok"));
 }
 
-TEST_CASE("it says so when the layers disagree") {
-  const Scratch scratch;
+TEST_CASE("it says so when Landlock does not hold") {
+  const Scratch scratch({.shape = "fake-landlock"});
   scratch.write("out/secret", "");
+  for (const char* operation : {"read", "write"}) {
+    const Finished finished = check(scratch, {"--json", "--op", operation, ".", "../out/secret"});
+    CHECK(finished.exit_code == 1);
+    CHECK(contains(finished.out, R"("openat2":"deny","landlock":"allow")"));
+    CHECK(contains(finished.err, "THE LAYERS DISAGREE"));
+  }
+}
+
+TEST_CASE("it says so when the kernel resolves a path otherwise") {
+  const Scratch scratch;
   // The kernel goes straight to a descriptor's file, whatever text its link in /proc shows.
   scratch.write("ws/gone (deleted)", "");
   const Finished finished = scratch.shell("echo > gone; exec 3< gone; rm gone; sandbox-check --json . /proc/self/fd/3");
