@@ -8,7 +8,6 @@
 namespace beneath::executor {
 namespace {
 
-constexpr std::size_t kNone = std::string_view::npos;
 constexpr std::size_t kChunkBytes = 96 << 10;
 constexpr std::size_t kMaxLineBytes = 12 << 20;  // A longer line is searched in parts,
 constexpr std::size_t kOverlapBytes = 1 << 20;   // each of which starts this far before the end of the last.

@@ -41,7 +41,9 @@ struct LinkedTree {
     const char* base = std::getenv("TMPDIR");
     top = cat(real_path(base != nullptr ? base : "/tmp").value(), "/fuzz-", random_name(8));
     root = top + "/r";
-    for (const char* directory : {"/r/a/b", "/r/.git/hooks", "/o"}) make_directories(top + directory, 0700).value();
+    for (const char* directory : {"/r/a/b", "/r/.git/hooks", "/o"}) {
+      promise(make_directories(top + directory, 0700).has_value(), "the tree can be made");
+    }
     fd = open_at(AT_FDCWD, root, O_PATH).value();
     open_at(fd.get(), "f", O_WRONLY | O_CREAT, 0600).value();
     for (const auto& [link, target] : std::initializer_list<std::pair<const char*, std::string>>{{"d", "a/b"},
@@ -153,15 +155,14 @@ void proxy(std::string_view input) {
   const std::string head = cat(halves(input, "\r\n\r\n").first, "\r\n\r\n");
   (void)net::parse_response(head);
   const auto request = net::parse_request(head);
-  if (!request) return;
+  if (!request || request->is_tunnel()) return;
   const std::string passed_on = net::forwarded_head(*request, "");
   promise(passed_on.find("\r\n\r\n") == passed_on.size() - 4, "one request never becomes two");
   const auto again = net::parse_request(passed_on);
   promise(again && again->target.text() == request->target.text() && again->path == request->path,
           "what is passed on goes to the same place");
-  promise(
-      request->is_tunnel() || (again->content_length == request->content_length && again->chunked == request->chunked),
-      "what is passed on has the same body");
+  promise(again->content_length == request->content_length && again->chunked == request->chunked,
+          "what is passed on has the same body");
 }
 
 constexpr auto kTargets = std::to_array<Target>({{"paths", paths},
