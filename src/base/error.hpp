@@ -19,7 +19,8 @@ constexpr Code wire_last(Code /*tag*/) { return Code::io_error; }
 
 }  // namespace beneath
 
-// Yields the value of a Result, or returns its error from the enclosing function.
+// Yields the value of a Result, or returns its error from the enclosing function. Not within a braced
+// initializer: GCC would not destroy the members before it.
 #define TRY(...)                                                        \
   __extension__({                                                       \
     auto&& tried = (__VA_ARGS__);                                       \

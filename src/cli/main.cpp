@@ -19,7 +19,7 @@ struct Subcommand {
 };
 
 const std::initializer_list<Subcommand> kSubcommands = {
-    // One a line.
+    {"run", run, "[policy flags] -- COMMAND [ARG...]", "Runs a command in the sandbox."},
 };
 
 std::string usage() {

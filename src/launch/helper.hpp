@@ -3,13 +3,16 @@
 #include <sys/types.h>
 
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/channel.hpp"
+#include "launch/helper_process.hpp"
 #include "plan/outcome.hpp"
 #include "plan/spec.hpp"
 
@@ -20,17 +23,26 @@ struct Command {
   std::string workdir = ".";      // From the root, with no links in it; opened with RESOLVE_BENEATH.
   std::array<int, 3> streams{0, 1, 2};
   std::optional<std::chrono::milliseconds> timeout;
+
+  Start as_start() const { return {argv, workdir, timeout ? std::max<std::int64_t>(timeout->count(), 1) : 0}; }
 };
 
 // One confined process tree. Dropping it ends the tree.
 class Job {
  public:
   // Readable once wait() will not block.
-  int fd() const;
+  int fd() const { return channel_.fd(); }
   // Ends the whole tree. Safe from any thread, also during wait().
   void cancel() const;
   // An error means that the command never ran or that the helper died.
   Result<Outcome> wait();
+
+ private:
+  friend class Helper;
+  Channel channel_;
+  std::shared_ptr<Network> network_;
+  std::uint64_t first_denial_ = 0;
+  std::unique_ptr<std::atomic<bool>> cancelled_ = std::make_unique<std::atomic<bool>>();
 };
 
 // The launcher's side of one resident sandbox-helper, and of the network grants that go with it. Safe for concurrent
@@ -39,16 +51,25 @@ class Helper {
  public:
   // Returns once the helper is confined. `program` is the path of sandbox-helper.
   static Result<std::unique_ptr<Helper>> start(const Spec& spec, const std::string& program);
-  ~Helper();
 
-  pid_t pid() const;
-  bool alive() const;
-  const Host& host() const;
-  const Plan& plan() const;
+  pid_t pid() const { return process_.pid(); }
+  bool alive() const { return process_.alive(); }
+  const Host& host() const { return process_.host(); }
+  const Plan& plan() const { return process_.plan(); }
 
   Result<Job> spawn(const Command& command);
   // Starts a file-tool worker, confined to the root alone, which runs serve_file_tools on the far end of `socket`.
   Result<Job> spawn_worker(int socket);
+
+ private:
+  Helper(HelperProcess process, Spec spec) : process_(std::move(process)), spec_(std::move(spec)) {}
+  Result<Channel> new_supervisor() const;
+  Result<Job> start_job(const Start& start, const std::array<int, 3>& streams);
+
+  HelperProcess process_;
+  Spec spec_;
+  std::mutex mutex_;
+  Channel spare_;  // To a supervisor that is forked already, so that the next command need not wait for one.
 };
 
 // Beside the running program, else where the library was installed; never through PATH.

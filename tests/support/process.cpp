@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "base/file.hpp"
+#include "base/shared_child.hpp"
 
 namespace beneath::test {
 namespace {
@@ -21,14 +22,6 @@ std::array<Fd, 2> make_pipe(std::optional<uid_t> owner) {
   // Only its owner can open a pipe again as /dev/stdout.
   if (owner && ::fchown(ends[0], *owner, *owner) != 0) throw std::runtime_error("fchown");
   return {Fd(ends[0]), Fd(ends[1])};
-}
-
-std::vector<char*> pointers(const std::vector<std::string>& words) {
-  std::vector<char*> list;
-  list.reserve(words.size() + 1);
-  for (const std::string& word : words) list.push_back(const_cast<char*>(word.c_str()));
-  list.push_back(nullptr);
-  return list;
 }
 
 void drain(Fd& from, std::string& into) {
@@ -45,8 +38,8 @@ Process::Process(const Launch& launch) {
   auto in = make_pipe(launch.user);
   auto out = make_pipe(launch.user);
   auto err = make_pipe(launch.user);
-  const auto argv = pointers(launch.argv);
-  auto env = pointers(launch.env);
+  const auto argv = exec_list(launch.argv);
+  auto env = exec_list(launch.env);
   pid_ = ::fork();
   if (pid_ < 0) throw std::runtime_error("fork");
   if (pid_ == 0) {

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "plan/outcome.hpp"
+#include "plan/plan.hpp"
+#include "plan/spec.hpp"
+#include "sandbox-helper/broker/endpoints.hpp"
+#include "sandbox-helper/places.hpp"
+
+namespace beneath::broker {
+
+// What all the brokers of one helper go by.
+struct Context {
+  Spec spec;  // Its `env` is the command's whole environment.
+  Host host;
+  Plan plan;
+  Places places;
+  Fd turn_lock;
+  Endpoints endpoints;
+  std::vector<std::uint16_t> open_ports;  // Of the loopback address: the proxy's, and those allowed.
+};
+
+class DenialLog {
+ public:
+  void note(Denial::Kind kind, std::string operation, std::string target, std::string rule = "") {
+    Denial denial{kind, std::move(operation), std::move(target), std::move(rule)};
+    if (std::ranges::find(kept_, denial) != kept_.end()) return;
+    // Protected names are reported even after a success, so other denials must not crowd them out.
+    const bool urgent = kind == Denial::Kind::protected_name || kind == Denial::Kind::set_aside;
+    if (kept_.size() < (urgent ? 2 * kLimit : kLimit)) {
+      kept_.push_back(std::move(denial));
+    } else {
+      ++dropped_;
+    }
+  }
+
+  void move_into(Outcome& outcome) {
+    outcome.denials = std::move(kept_);
+    outcome.more_denials = dropped_;
+  }
+
+ private:
+  static constexpr std::size_t kLimit = 200;
+  std::vector<Denial> kept_;
+  std::uint32_t dropped_ = 0;
+};
+
+}  // namespace beneath::broker

@@ -1,0 +1,134 @@
+#include "sandbox-helper/broker/gate.hpp"
+
+#include <array>
+#include <cstdlib>
+
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "sandbox-helper/step.hpp"
+
+namespace beneath::broker {
+namespace {
+
+// A record lock, since it belongs to the process: brokers that were forked from one helper share the open file.
+void set_lock(int lock, short type) {
+  struct flock whole{.l_type = type};
+  if (TEMP_FAILURE_RETRY(::fcntl(lock, F_SETLKW, &whole)) != 0) std::abort();
+}
+
+std::string_view first_below(const Place& place, std::string_view path) {
+  return path.substr(0, path.find('/', place.path.size() + 1));
+}
+
+}  // namespace
+
+Turn::Turn(int lock) : lock_(lock) { set_lock(lock_, F_WRLCK); }
+Turn::~Turn() { set_lock(lock_, F_UNLCK); }
+
+Gate::~Gate() {
+  for (const auto& [path, id] : shared_memory_) {
+    const auto status = status_of(AT_FDCWD, path.c_str());
+    if (status && id_of(*status) == id) (void)remove_tree(AT_FDCWD, path);
+  }
+}
+
+ProtectedNames& Gate::names() {
+  // The helper has checked the globs, which are all that can fail.
+  if (!names_) names_ = ProtectedNames::make(context_.spec.names, context_.places.other_trees()).value();
+  return *names_;
+}
+
+// The directories that lead through the private /tmp to a workspace only stand in for the host's. A write to them
+// would seem to succeed, and be lost.
+bool Gate::is_shadow(const Place& place, std::string_view path) const {
+  if (place.use != Place::Use::scratch || path == place.path) return false;
+  return std::ranges::any_of(context_.places.list, [top = first_below(place, path)](const Place& other) {
+    return is_within(top, other.path);
+  });
+}
+
+Result<Location> Gate::find(Call& call, const char* operation, int directory, const std::string& text, Last last,
+                            std::uint64_t resolve) {
+  auto location = locate(call, context_.places, directory, text, last, resolve);
+  if (location || location.error().error_number != ENOENT || !context_.plan.namespaces || text.empty()) return location;
+  const std::string base = call.name_of(text.starts_with('/') ? AT_FDCWD : directory).value_or("/");
+  const std::string path = trace_links(join_path(base, text)).end;
+  const Place* place = context_.places.writable_around(path);
+  if ((place == nullptr || is_shadow(*place, path)) && !is_within("/proc", path)) {
+    log_.note(Denial::Kind::write, operation, path);
+  }
+  return location;
+}
+
+bool Gate::is_inside(const Location& location, bool creating) const {
+  const Place* place = context_.places.writable_around(location.path);
+  if (!location.parent || place == nullptr || is_shadow(*place, location.path)) return false;
+  if (place->use != Place::Use::shared) return true;
+  const std::string top(first_below(*place, location.path));
+  const auto status = status_of(AT_FDCWD, top.c_str());
+  if (!status) return creating;
+  const auto own = shared_memory_.find(top);
+  return own != shared_memory_.end() && own->second == id_of(*status);
+}
+
+Answer Gate::leave_to_kernel(const char* operation, const Location& location, bool worth_noting) {
+  if (worth_noting) log_.note(Denial::Kind::write, operation, location.path);
+  return proceed();
+}
+
+Failure Gate::refuse(const char* operation, const std::string& path, std::string rule) {
+  log_.note(Denial::Kind::protected_name, operation, path, std::move(rule));
+  return error(EACCES);
+}
+
+Result<> Gate::permit(const char* operation, const Location& location, Change change) {
+  auto rule = names().forbids(location.path, change);
+  if (rule) return refuse(operation, location.path, std::move(*rule));
+  return {};
+}
+
+void Gate::note_made(const Location& location) {
+  const Place* place = context_.places.writable_around(location.path);
+  if (place == nullptr || place->use != Place::Use::shared || parent_of(location.path) != place->path) return;
+  if (shared_memory_.size() % 1024 == 1023) {
+    std::erase_if(shared_memory_, [](const auto& entry) { return !status_of(AT_FDCWD, entry.first.c_str()); });
+  }
+  if (const auto status = status_of(location.parent.get(), location.name.c_str())) {
+    shared_memory_[location.path] = id_of(*status);
+  }
+}
+
+bool Gate::has_foreign_links(const Status& status) const {
+  if (S_ISDIR(status.stx_mode)) return false;
+  const auto own = own_links_.find(id_of(status));
+  return status.stx_nlink > (own == own_links_.end() ? 1 : own->second);
+}
+
+void Gate::note_linked(const Status& before) {
+  if (!has_foreign_links(before)) own_links_[id_of(before)] = before.stx_nlink + 1;
+}
+
+Result<bool> Gate::detach(const Location& location, const Status& status, bool keep_content) {
+  if (!has_foreign_links(status)) return false;
+  // A file that is itself a grant was named by the user, other names and all.
+  if (context_.places.writable_around(location.path)->path == location.path) return false;
+  if (!S_ISREG(status.stx_mode)) return error(EPERM);
+  const int parent = location.parent.get();
+  const std::string draft = ".beneath-" + random_name(8);
+  const Fd copy = TRY(open_at(parent, draft, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR));
+  const auto replaced = [&]() -> Result<> {
+    if (keep_content) {
+      const Fd original = TRY(open_at(parent, location.name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
+      TRY(copy_content(original.get(), copy.get()));
+    }
+    const std::array<timespec, 2> times{
+        {{status.stx_atime.tv_sec, status.stx_atime.tv_nsec}, {status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec}}};
+    TRY(checked(::fchmod(copy.get(), status.stx_mode & 0777), draft));
+    TRY(checked(::futimens(copy.get(), times.data()), draft));
+    return checked(::renameat(parent, draft.c_str(), parent, location.name.c_str()), draft);
+  }();
+  if (!replaced) ::unlinkat(parent, draft.c_str(), 0);
+  return replaced.map([] { return true; });
+}
+
+}  // namespace beneath::broker

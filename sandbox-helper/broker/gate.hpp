@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "protect/protected_names.hpp"
+#include "sandbox-helper/broker/context.hpp"
+#include "sandbox-helper/broker/locate.hpp"
+
+namespace beneath::broker {
+
+// While it lives, no other broker of this workspace changes a name, so what was judged is still so when it is acted on.
+class Turn {
+ public:
+  explicit Turn(int lock);
+  Turn(Turn&&) = delete;
+  ~Turn();
+
+ private:
+  int lock_;
+};
+
+// Decides, for every kind of file call, whether a location may be changed.
+class Gate {
+ public:
+  Gate(const Context& context, DenialLog& log) : context_(context), log_(log) {}
+  Gate(Gate&&) = delete;
+  ~Gate();
+
+  const Context& context() const { return context_; }
+  Turn take_turn() const { return Turn(context_.turn_lock.get()); }
+  // Read on first use, which is before the command has changed anything.
+  ProtectedNames& names();
+
+  // As locate(), but a path that the mount view hides is noted as denied.
+  Result<Location> find(Call& call, const char* operation, int directory, const std::string& text, Last last,
+                        std::uint64_t resolve = 0);
+  // Whether it lies where this run may write at all. `creating` admits a name that is free in shared memory.
+  bool is_inside(const Location& location, bool creating = false) const;
+  // For a location that is not inside. The kernel will refuse the call, and with the errno value that fits best.
+  Answer leave_to_kernel(const char* operation, const Location& location, bool worth_noting);
+  // EACCES, and a note, if a protected name forbids it.
+  Result<> permit(const char* operation, const Location& location, Change change);
+  Failure refuse(const char* operation, const std::string& path, std::string rule);
+  DenialLog& log() { return log_; }
+
+  void note_made(const Location& location);
+  void note_linked(const Status& before);
+  bool has_foreign_links(const Status& status) const;
+  // Gives the name a copy of its own, if other names that this run did not make share the file. True if it did.
+  Result<bool> detach(const Location& location, const Status& status, bool keep_content);
+
+ private:
+  bool is_shadow(const Place& place, std::string_view path) const;
+
+  const Context& context_;
+  DenialLog& log_;
+  std::optional<ProtectedNames> names_;
+  std::map<FileId, std::uint32_t> own_links_;  // How many names each file was last known to have.
+  std::map<std::string, FileId, std::less<>> shared_memory_;
+};
+
+}  // namespace beneath::broker

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <set>
+#include <utility>
+
+#include "sandbox-helper/broker/call.hpp"
+
+namespace beneath::broker {
+
+// System V IPC on a host without namespaces: a run reaches only the objects that it made, and they go when it ends.
+class IpcCalls {
+ public:
+  enum class Kind { memory, semaphores, messages };
+
+  IpcCalls() = default;
+  IpcCalls(IpcCalls&&) = delete;
+  ~IpcCalls();
+
+  Answer get(const Call& call, Kind kind);
+  // For every call whose first argument is an id. `command` is that of a *ctl call.
+  Answer use(const Call& call, Kind kind, int command = -1);
+
+ private:
+  std::set<std::pair<Kind, int>> made_;
+};
+
+}  // namespace beneath::broker

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <linux/seccomp.h>
+
+#include <cstdint>
+#include <optional>
+
+#include "base/error.hpp"
+#include "base/fd.hpp"
+
+namespace beneath::broker {
+
+struct Reply {
+  enum class Kind : std::uint8_t {
+    value,
+    descriptor,
+    // The kernel runs the call with whatever its pointers hold by then. Right only where it would refuse any harm.
+    proceed,
+    later,  // A background thread will answer.
+  };
+  Kind kind = Kind::value;
+  std::int64_t value = 0;
+  Fd descriptor;
+  bool close_on_exec = false;
+  bool may_be_executed = false;  // Then our copy must be closed before the caller goes on, or its exec gets ETXTBSY.
+};
+
+// An error's `error_number` is what the caller gets.
+using Answer = Result<Reply>;
+
+inline Answer proceed() { return Reply{Reply::Kind::proceed}; }
+inline Failure error(int error_number) { return Failure(Error{.error_number = error_number}); }
+// Passes on the result of a call that the broker has just made.
+inline Answer relay(long result) {
+  if (result < 0) return error(errno);
+  return Reply{Reply::Kind::value, result};
+}
+inline Answer hand_over(Fd descriptor, bool close_on_exec, bool may_be_executed = false) {
+  if (!descriptor) return error(errno);
+  return Reply{Reply::Kind::descriptor, 0, std::move(descriptor), close_on_exec, may_be_executed};
+}
+
+// The seccomp notification descriptor. Safe for concurrent use.
+class Listener {
+ public:
+  explicit Listener(Fd fd);
+  int fd() const { return fd_.get(); }
+
+  // Nothing if the call was interrupted before we had it.
+  std::optional<seccomp_notif> receive() const;
+  // Whether the caller still waits, and so whether its id still means it.
+  bool is_waiting(std::uint64_t id) const;
+  void answer(std::uint64_t id, Answer answer) const;
+  // Its number in the caller, or -1. With `as_answer`, that number is also the call's result.
+  int add_descriptor(std::uint64_t id, int descriptor, bool close_on_exec, bool as_answer = false) const;
+
+ private:
+  Fd fd_;
+};
+
+}  // namespace beneath::broker

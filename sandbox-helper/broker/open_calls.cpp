@@ -1,0 +1,191 @@
+#include "sandbox-helper/broker/open_calls.hpp"
+
+#include <linux/openat2.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "base/text.hpp"
+#include "sandbox-helper/process_tree.hpp"
+
+namespace beneath::broker {
+namespace {
+
+constexpr int kAbiWithTruncate = 3;
+constexpr int kTmpfile = O_TMPFILE & ~O_DIRECTORY;
+constexpr int kKnownFlags = O_ACCMODE | O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_APPEND | O_NONBLOCK | O_SYNC |
+                            O_ASYNC | O_DIRECT | O_DIRECTORY | O_NOFOLLOW | O_NOATIME | O_CLOEXEC | O_PATH | O_TMPFILE;
+
+bool is_exclusive(int flags) { return (flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL); }
+bool changes_content(int flags) { return (flags & (O_ACCMODE | O_TRUNC)) != 0; }
+bool only_reads(int flags) { return (flags & O_PATH) != 0 || !(changes_content(flags) || (flags & O_CREAT) != 0); }
+
+Last last_for(int flags) {
+  return (flags & O_NOFOLLOW) != 0 || is_exclusive(flags) ? Last::unfollowed : Last::followed;
+}
+
+Fd open_there(const Location& location, int flags, mode_t mode) {
+  const mode_t used = (flags & (O_CREAT | kTmpfile)) != 0 ? mode & 07777 : 0;
+  return open_resolved(location.parent.get(), location.spelled().c_str(), (flags & kKnownFlags) | O_NOCTTY, used,
+                       RESOLVE_NO_SYMLINKS);
+}
+
+Answer reopen(int object, int flags) {
+  Fd file(::open(path_of_fd(object).c_str(), (flags & ~(O_NOFOLLOW | O_CREAT)) | O_CLOEXEC | O_NOCTTY));
+  return hand_over(std::move(file), (flags & O_CLOEXEC) != 0);
+}
+
+// A process may write a few of its own files in /proc, and a debugger those of what it started.
+bool is_own_proc_file(Call& call, const Location& location) {
+  const auto parts = split(location.path, '/');
+  if (parts[0] != "proc" || (parts.size() != 3 && (parts.size() != 5 || parts[2] != "task"))) return false;
+  const std::string_view name = parts.back();
+  if (name != "mem" && name != "comm" && name != "oom_score_adj" && name != "coredump_filter") return false;
+  const auto target = parse_number<pid_t>(parts[1]);
+  const auto caller = call.process();
+  return target && caller && (*target == *caller || *target == call.tid() || descends_from(*target, *caller));
+}
+
+}  // namespace
+
+Answer OpenCalls::open(Call& call, int directory, std::uint64_t path, int flags, mode_t mode) {
+  if ((flags & O_PATH) != 0) return proceed();
+  Answer answer = serve(call, directory, path, {flags, mode});
+  // Before ABI 3, Landlock does not see a truncation by an open that asks for no write access.
+  const bool unseen = (flags & O_TRUNC) != 0 && (flags & O_ACCMODE) != O_WRONLY && (flags & O_ACCMODE) != O_RDWR &&
+                      gate_.context().host.landlock_abi < kAbiWithTruncate;
+  if (unseen && answer && answer->kind == Reply::Kind::proceed) return error(EACCES);
+  return answer;
+}
+
+Answer OpenCalls::openat2(Call& call) {
+  // The flags are in memory, so before ABI 3 any call that went on could have become a truncation.
+  const bool may_proceed = gate_.context().host.landlock_abi >= kAbiWithTruncate;
+  if (call.wide(3) < sizeof(open_how)) return error(EINVAL);
+  if (call.wide(3) > 4096) return error(E2BIG);
+  std::string bytes(call.wide(3), '\0');
+  TRY(call.read(call.wide(2), bytes.data(), bytes.size()));
+  open_how how{};
+  bytes.copy(reinterpret_cast<char*>(&how), sizeof how);
+  const Request request{static_cast<int>(how.flags), static_cast<mode_t>(how.mode), how.resolve};
+  if (only_reads(request.flags) && may_proceed) return proceed();
+
+  // The kernel checks the arguments before it looks at the path.
+  ::syscall(SYS_openat2, -1, "", bytes.data(), bytes.size());
+  if (errno != ENOENT) return error(errno);
+  if (only_reads(request.flags)) return open_for_reading(call, request);
+  Answer answer = serve(call, call.arg(0), call.wide(1), request);
+  if (!may_proceed && answer && answer->kind == Reply::Kind::proceed) return error(EACCES);
+  return answer;
+}
+
+Answer OpenCalls::open_for_reading(Call& call, const Request& request) {
+  const Places& places = gate_.context().places;
+  const int flags = request.flags;
+  const std::string text = TRY(call.read_text(call.wide(1)));
+  const Location location = TRY(locate(call, places, call.arg(0), text, last_for(flags), request.resolve));
+  if (!location.parent) return error(ENOSYS);
+  const Fd object = open_there(location, O_PATH | (flags & (O_DIRECTORY | O_NOFOLLOW)), 0);
+  const auto status = object ? status_of(object.get()) : std::nullopt;
+  if (!status) return error(errno);
+  if (S_ISLNK(status->stx_mode) && (flags & O_PATH) == 0) return error(ELOOP);
+  // We can read more than the caller, so this is only for what it surely can. For the rest it must fall back on openat.
+  const bool granted = std::ranges::any_of(places.list, [&](const Place& place) {
+    return place.use != Place::Use::shared && is_within(place.path, location.path) &&
+           !is_within("/proc", location.path);
+  });
+  const bool ordinary = S_ISREG(status->stx_mode) || S_ISDIR(status->stx_mode);
+  if (!granted || !(ordinary || S_ISFIFO(status->stx_mode))) return error(ENOSYS);
+  // An O_PATH descriptor cannot be handed over, but one for reading does all that it does.
+  if ((flags & O_PATH) != 0) return reopen(object.get(), (flags & O_CLOEXEC) | O_NONBLOCK);
+  return ordinary ? reopen(object.get(), flags) : open_fifo(call, location, flags);
+}
+
+Answer OpenCalls::serve(Call& call, int directory, std::uint64_t path, const Request& request) {
+  const std::string text = TRY(call.read_text(path));
+  const Turn turn = gate_.take_turn();
+  const auto location = gate_.find(call, "open", directory, text, last_for(request.flags), request.resolve);
+  if (!location && gate_.context().host.landlock_abi < kAbiWithTruncate) return Failure(location.error());
+  if (!location) return proceed();
+  if (gate_.is_inside(*location, true)) return open_inside(call, *location, request);
+  return open_outside(call, *location, request);
+}
+
+Answer OpenCalls::open_fifo(const Call& call, const Location& location, int flags) {
+  Fd fifo = TRY(open_at(location.parent.get(), location.name, O_PATH | O_NOFOLLOW));
+  return background_.start(call, std::move(fifo), [flags](int object) { return reopen(object, flags); });
+}
+
+Answer OpenCalls::open_inside(Call& call, const Location& location, const Request& request) {
+  int flags = request.flags;
+  const bool close_on_exec = (flags & O_CLOEXEC) != 0;
+  if ((flags & (O_CREAT | kTmpfile)) != 0) TRY(call.assume_umask());
+  // These make no name and change no file: they fail, or give a file that has no name.
+  if ((flags & kTmpfile) != 0 || location.trailing_slash) {
+    return hand_over(open_there(location, flags, request.mode), close_on_exec, true);
+  }
+  const auto status = is_exclusive(flags) ? std::nullopt : location.status();
+  const mode_t mode = status ? status->stx_mode : request.mode;
+  if (status && S_ISFIFO(mode) && (flags & O_DIRECTORY) == 0) return open_fifo(call, location, flags);
+
+  const bool changes =
+      status ? S_ISREG(mode) && changes_content(flags) && (flags & O_DIRECTORY) == 0 : (flags & O_CREAT) != 0;
+  if (changes) {
+    if (auto rule = gate_.names().forbids(location.path, Change::write)) {
+      if (is_exclusive(flags) && location.status()) return error(EEXIST);
+      const auto kind = gate_.names().vetted_as(location.path);
+      if (kind) return vetting_.open(*kind, location, status.has_value(), flags, request.mode);
+      return gate_.refuse("open", location.path, std::move(*rule));
+    }
+    if (status && gate_.has_foreign_links(*status)) {
+      if (::faccessat(location.parent.get(), location.name.c_str(), W_OK, 0) != 0) return error(errno);
+      TRY(gate_.detach(location, *status, (flags & O_TRUNC) == 0));
+    }
+  }
+  // Nothing that has turned up since we looked may be opened unjudged.
+  if (!status && (flags & O_CREAT) == 0) return error(location.status() ? EAGAIN : errno);
+  flags = status ? flags : flags | O_EXCL;
+  Fd file = open_there(location, flags, request.mode);
+  if (!file && errno == EEXIST && !is_exclusive(request.flags) && gate_.is_inside(location)) {
+    return open_inside(call, location, request);
+  }
+  if (file && !status) gate_.note_made(location);
+  return hand_over(std::move(file), close_on_exec, (mode & 0111) != 0);
+}
+
+Answer OpenCalls::open_outside(Call& call, const Location& location, const Request& request) {
+  const Context& context = gate_.context();
+  const int flags = request.flags;
+  const bool close_on_exec = (flags & O_CLOEXEC) != 0;
+  const auto status = location.status();
+  const Place* place = context.places.writable_around(location.path);
+  if (!location.parent) {
+    // A file of the workspace that has lost its last name.
+    const bool ours = place != nullptr && status && status->stx_nlink == 0 && !is_exclusive(flags);
+    return ours ? reopen(location.object.get(), flags) : proceed();
+  }
+  if (location.path != "/" && is_own_proc_file(call, location)) {
+    return hand_over(open_there(location, flags, request.mode), close_on_exec);
+  }
+  if (place != nullptr && place->path == location.path && (flags & kTmpfile) != 0)
+    return open_inside(call, location, request);
+  if (!context.plan.namespaces && (location.path == "/dev/ptmx" || location.path == "/dev/pts/ptmx")) {
+    Fd master = open_there(location, flags, request.mode);
+    unsigned index = 0;
+    if (master && ::ioctl(master.get(), TIOCGPTN, &index) == 0)
+      context.endpoints.add(master.get(), cat("/dev/pts/", index));
+    return hand_over(std::move(master), close_on_exec);
+  }
+  if (!context.plan.namespaces && parent_of(location.path) == "/dev/pts") {
+    // Opened first and judged after, so that the number cannot have passed to another terminal in between.
+    const Fd terminal = open_there(location, O_PATH, 0);
+    if (terminal && context.endpoints.has(location.path)) return reopen(terminal.get(), flags);
+  }
+  const bool fails_anyway =
+      status ? is_exclusive(flags) || S_ISDIR(status->stx_mode) : (flags & O_CREAT) == 0 && !context.plan.namespaces;
+  const bool may_succeed = location.object || (status && S_ISCHR(status->stx_mode));
+  return gate_.leave_to_kernel("open", location, !fails_anyway && !may_succeed);
+}
+
+}  // namespace beneath::broker

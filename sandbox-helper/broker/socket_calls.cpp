@@ -1,0 +1,253 @@
+#include "sandbox-helper/broker/socket_calls.hpp"
+
+#include <array>
+#include <memory>
+
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "sandbox-helper/step.hpp"
+
+namespace beneath::broker {
+namespace {
+
+constexpr int kTypeMask = 0xf;
+
+int option_of(int socket, int name, int level = SOL_SOCKET) {
+  int value = 0;
+  socklen_t size = sizeof value;
+  return ::getsockopt(socket, level, name, &value, &size) == 0 ? value : -1;
+}
+
+void set_option(int socket, int name, int value, int level = SOL_SOCKET) {
+  ::setsockopt(socket, level, name, &value, sizeof value);
+}
+
+bool is_ip_socket(int socket) {
+  const int family = option_of(socket, SO_DOMAIN);
+  return family == AF_INET || family == AF_INET6;
+}
+
+// A datagram can be addressed to any socket in each send. This type keeps the message boundaries and has one peer.
+int without_datagrams(int type) {
+  const int kind = type & kTypeMask;
+  return kind == SOCK_DGRAM || kind == SOCK_RAW ? (type & ~kTypeMask) | SOCK_SEQPACKET : type;
+}
+
+Result<Address> read_address(const Call& call) {
+  Address address;
+  address.size = static_cast<socklen_t>(call.arg(2));
+  if (address.size > sizeof address.storage) return error(EINVAL);
+  if (address.size > 0) TRY(call.read(call.wide(1), &address.storage, address.size));
+  return address;
+}
+
+std::string key_of(const Status& file) {
+  return cat("file ", file.stx_dev_major, ":", file.stx_dev_minor, ":", file.stx_ino);
+}
+
+}  // namespace
+
+Answer SocketCalls::socket(Call& call) {
+  const int family = call.arg(0);
+  const int type = family == AF_UNIX ? without_datagrams(call.arg(1)) : call.arg(1);
+  const int protocol = call.arg(2);
+  if (context_.plan.broker_network && (family == AF_INET || family == AF_INET6)) {
+    if ((type & kTypeMask) != SOCK_STREAM) {
+      gate_.log().note(Denial::Kind::address, "socket", "udp");
+      return error(EACCES);
+    }
+    if (protocol != 0 && protocol != IPPROTO_TCP) return error(EPROTONOSUPPORT);
+  }
+  // The arguments are all in registers.
+  if (type == call.arg(1) && !store_.keeps_copies()) return proceed();
+  Fd made(::socket(family, type | SOCK_CLOEXEC, protocol));
+  if (made && store_.keeps_copies()) TRY(store_.keep(made.get()));
+  return hand_over(std::move(made), (type & SOCK_CLOEXEC) != 0);
+}
+
+Answer SocketCalls::socketpair(Call& call, const Listener& listener) {
+  std::array<int, 2> numbers{};
+  TRY(call.read(call.wide(3), numbers.data(), sizeof numbers));
+  TRY(checked(::socketpair(AF_UNIX, without_datagrams(call.arg(1)) | SOCK_CLOEXEC, call.arg(2), numbers.data()),
+              "socketpair"));
+  const std::array<Fd, 2> ends{Fd(numbers[0]), Fd(numbers[1])};
+  for (int& number : numbers) {
+    number = listener.add_descriptor(call.id(), number, (call.arg(1) & SOCK_CLOEXEC) != 0);
+    if (number < 0) return error(errno);
+  }
+  TRY(call.write(call.wide(3), numbers.data(), sizeof numbers));
+  return Reply{};
+}
+
+Answer SocketCalls::bind_path(Call& call, int socket, const Address& address) {
+  const Fd directory = TRY(call.open_place(AT_FDCWD));
+  const std::string text = address.text();
+  Answer answer = names_.create(call, "bind", AT_FDCWD, text, Change::write, [&](const Location& location) {
+    // A socket reports its address as it was given, and programs pass that on. So it is bound by the caller's own
+    // spelling, unless that would lead us elsewhere, as /proc/self does.
+    const Fd ours = open_at(directory.get(), std::string(parent_of(text)), O_PATH).value_or(Fd());
+    const auto seen = status_of(ours.get());
+    const auto judged = status_of(location.parent.get());
+    const bool as_given = seen && judged && id_of(*seen) == id_of(*judged) && ::fchdir(directory.get()) == 0;
+    if (!as_given && ::fchdir(location.parent.get()) != 0) return -1;
+    const Address spelled = as_given ? address : Address::of_path(location.spelled());
+    if (::bind(socket, &spelled.any, spelled.size) != 0) return -1;
+    if (const auto file = location.status()) context_.endpoints.add(socket, key_of(*file));
+    return 0;
+  });
+  if (!answer && answer.error().error_number == EEXIST) return error(EADDRINUSE);
+  if (!answer || answer->kind != Reply::Kind::proceed || !context_.plan.broker_sockets) return answer;
+  const auto location = locate(call, context_.places, AT_FDCWD, text, Last::entry);
+  if (!location) return Failure(location.error());
+  return error(location->status() ? EADDRINUSE : EACCES);
+}
+
+Answer SocketCalls::bind_loopback(int socket, const Address& address) {
+  if (!address.is_ip()) return error(EINVAL);
+  if (!address.is_wildcard() && !address.is_loopback()) return error(EADDRNOTAVAIL);
+  // A wildcard for both families can have only one loopback address, and IPv4's is the one that all clients can reach.
+  const bool both = address.is_wildcard() && option_of(socket, IPV6_V6ONLY, IPPROTO_IPV6) == 0;
+  const Address bound = both ? address.as_ipv4_loopback() : address.without_wildcard();
+  return relay(::bind(socket, &bound.any, bound.size));
+}
+
+Answer SocketCalls::bind(Call& call) {
+  const Address address = TRY(read_address(call));
+  if (!address.is_path() && !context_.plan.broker_sockets) return proceed();
+  const auto socket = store_.get(call, call.arg(0));
+  if (!socket) return error(socket.error().error_number == EISCONN ? EINVAL : socket.error().error_number);
+  const int fd = socket->get();
+  if (address.is_path() && option_of(fd, SO_DOMAIN) == AF_UNIX) return bind_path(call, fd, address);
+
+  const auto attempt = [&] {
+    if (context_.plan.broker_network && is_ip_socket(fd)) return bind_loopback(fd, address);
+    return relay(::bind(fd, &address.any, address.size));
+  };
+  Answer answer = attempt();
+  // Our own copy of a closed socket may be what holds the address.
+  if (!answer && answer.error().error_number == EADDRINUSE && store_.collect()) answer = attempt();
+  if (answer && address.family() == AF_UNIX) context_.endpoints.add(fd, Address::of_socket(fd).text());
+  return answer;
+}
+
+Answer SocketCalls::listen_on_loopback(int socket, int backlog) {
+  if (Address::of_socket(socket).is_wildcard()) {
+    Address anywhere = Address::of_socket(socket);
+    anywhere.v4.sin_port = 0;
+    TRY(bind_loopback(socket, anywhere));
+  }
+  const Address address = Address::of_socket(socket);
+  if (!address.is_loopback()) return error(EACCES);
+  // With SO_REUSEPORT it could join a listener of the host, and so make that port its own.
+  const bool alone = option_of(socket, SO_REUSEPORT) > 0 && !context_.endpoints.has(address.text());
+  if (alone) set_option(socket, SO_REUSEPORT, 0);
+  Answer answer = relay(::listen(socket, backlog));
+  if (alone) set_option(socket, SO_REUSEPORT, 1);
+  return answer;
+}
+
+Answer SocketCalls::listen(Call& call) {
+  const auto socket = store_.get(call, call.arg(0));
+  // Without our copy, it is most likely listening already and being given another backlog.
+  if (!socket) return socket.error().error_number == EISCONN ? Answer() : Failure(socket.error());
+  const int fd = socket->get();
+  const bool ip = is_ip_socket(fd);
+  // Left to the caller where that is safe, so that clients see the right peer.
+  if (!ip && !context_.plan.broker_network && !store_.keeps_copies()) return proceed();
+  Answer answer =
+      ip && context_.plan.broker_network ? listen_on_loopback(fd, call.arg(1)) : relay(::listen(fd, call.arg(1)));
+  if (!answer) return answer;
+  if (ip) context_.endpoints.add(fd, Address::of_socket(fd).text(), true);
+  store_.drop(fd);
+  return answer;
+}
+
+Result<Fd> SocketCalls::judge_path(Call& call, const std::string& text) {
+  auto location = locate(call, context_.places, AT_FDCWD, text, Last::followed);
+  const auto status = location ? location->status() : std::nullopt;
+  if (!status) {
+    const int cause = location ? errno : location.error().error_number;
+    // The mount view may be hiding it.
+    if (context_.plan.namespaces && text.starts_with('/')) gate_.log().note(Denial::Kind::socket, "connect", text);
+    return error(cause);
+  }
+  Fd file = location->object ? std::move(location->object)
+                             : TRY(open_at(location->parent.get(), location->spelled(), O_PATH | O_NOFOLLOW));
+  const Status held = status_of(file.get()).value_or(Status{});
+  if (!S_ISSOCK(held.stx_mode)) return error(ECONNREFUSED);
+  const bool granted = std::ranges::any_of(context_.places.list, [&](const Place& place) {
+    return place.use == Place::Use::socket && place.path == location->path;
+  });
+  if (granted || context_.endpoints.has(key_of(held))) return file;
+  gate_.log().note(Denial::Kind::socket, "connect", location->path);
+  // Inside, it is most likely left over from an earlier run, which is what this value tells a server.
+  return error(gate_.is_inside(*location) ? ECONNREFUSED : EACCES);
+}
+
+bool SocketCalls::is_open(const Address& address) const {
+  if (address.is_localhost() && std::ranges::find(context_.open_ports, address.port()) != context_.open_ports.end())
+    return true;
+  if (context_.endpoints.has(address.text())) return true;
+  // In a network namespace listeners keep their wildcard.
+  return context_.plan.network_namespace && address.is_loopback() &&
+         (context_.endpoints.has(cat("0.0.0.0:", address.port())) ||
+          context_.endpoints.has(cat("[::]:", address.port())));
+}
+
+Result<Address> SocketCalls::judge_ip(int socket, const Address& given) {
+  if (context_.spec.net_all) return given;
+  const Address address = given.without_wildcard();
+  if (!context_.plan.broker_network) {
+    const bool local_datagram = address.is_loopback() && option_of(socket, SO_TYPE) != SOCK_STREAM;
+    if (address.is_ip() && !local_datagram && !is_open(address))
+      gate_.log().note(Denial::Kind::address, "connect", address.text());
+    return given;
+  }
+  if (!address.is_ip()) return error(EAFNOSUPPORT);
+  if (address.is_loopback() && is_open(address)) return address;
+  // A listener for both families was given 127.0.0.1.
+  if (address.is_localhost() && is_open(address.as_ipv4_loopback())) return address.as_ipv4_loopback();
+  gate_.log().note(Denial::Kind::address, "connect", address.text());
+  return error(address.is_loopback() ? ECONNREFUSED : ENETUNREACH);
+}
+
+Answer SocketCalls::connect_checked(Call& call) {
+  Address address = TRY(read_address(call));
+  Fd socket = TRY(store_.get(call, call.arg(0)));
+  const int family = option_of(socket.get(), SO_DOMAIN);
+  if (family < 0) return error(ENOTSOCK);
+  // The socket file is named through our descriptor, so that it is the one that was judged.
+  auto file = std::make_shared<Fd>();
+  if (family == AF_UNIX && address.is_path()) {
+    *file = TRY(judge_path(call, address.text()));
+    address = Address::of_path(path_of_fd(file->get()));
+  } else if (!context_.plan.broker_sockets) {
+    if (family != AF_UNIX) TRY(judge_ip(socket.get(), address));
+  } else if (family == AF_UNIX && address.is_abstract()) {
+    if (!context_.plan.network_namespace && !context_.endpoints.has(address.text())) {
+      gate_.log().note(Denial::Kind::socket, "connect", address.text());
+      return error(ECONNREFUSED);
+    }
+  } else if (family == AF_INET || family == AF_INET6) {
+    address = TRY(judge_ip(socket.get(), address));
+  }
+  if (!context_.plan.broker_sockets) return proceed();
+
+  const int type = option_of(socket.get(), SO_TYPE);
+  const bool has_one_peer = type == SOCK_STREAM || type == SOCK_SEQPACKET;
+  const auto attempt = [address, file](int fd) { return relay(::connect(fd, &address.any, address.size)); };
+  if (has_one_peer && (::fcntl(socket.get(), F_GETFL) & O_NONBLOCK) == 0) {
+    store_.drop(socket.get());
+    return background_.start(call, std::move(socket), attempt);
+  }
+  Answer answer = attempt(socket.get());
+  if (has_one_peer && (answer || answer.error().error_number == EINPROGRESS)) store_.drop(socket.get());
+  return answer;
+}
+
+Answer SocketCalls::connect(Call& call) {
+  Answer answer = connect_checked(call);
+  return context_.plan.broker_sockets ? std::move(answer) : proceed();
+}
+
+}  // namespace beneath::broker

@@ -1,0 +1,59 @@
+#include "sandbox-helper/broker/socket_store.hpp"
+
+#include <set>
+
+#include "base/file.hpp"
+#include "sandbox-helper/process_tree.hpp"
+#include "sandbox-helper/step.hpp"
+
+namespace beneath::broker {
+namespace {
+
+std::optional<std::uint64_t> inode_in(std::string_view name) {
+  constexpr std::string_view kPrefix = "socket:[";
+  if (!name.starts_with(kPrefix)) return std::nullopt;
+  return parse_number<std::uint64_t>(name.substr(kPrefix.size(), name.size() - kPrefix.size() - 1));
+}
+
+std::uint64_t inode_of(int socket) { return status_of(socket).value_or(Status{}).stx_ino; }
+
+Result<Fd> duplicate(int fd) { return checked_fd(::fcntl(fd, F_DUPFD_CLOEXEC, 0), "dup"); }
+
+}  // namespace
+
+Result<> SocketStore::keep(int socket) {
+  if (copies_.size() >= collect_at_) collect();
+  copies_[inode_of(socket)] = TRY(duplicate(socket));
+  return {};
+}
+
+Result<Fd> SocketStore::get(Call& call, int fd) {
+  if (fd < 0) return error(EBADF);
+  if (can_borrow_) return call.borrow(fd);
+  const auto inode = inode_in(TRY(call.name_of(fd)));
+  if (!inode) return error(ENOTSOCK);
+  const auto copy = copies_.find(*inode);
+  if (copy == copies_.end()) return error(EISCONN);
+  return duplicate(copy->second.get());
+}
+
+void SocketStore::drop(int socket) {
+  if (keeps_copies()) copies_.erase(inode_of(socket));
+}
+
+bool SocketStore::collect() {
+  if (copies_.empty()) return false;
+  std::set<std::uint64_t> held;
+  for (const pid_t process : descendants()) {
+    const auto table = open_at(AT_FDCWD, cat("/proc/", process, "/fd"), O_RDONLY);
+    if (!table) continue;
+    for (const DirEntry& entry : list_directory(table->get()).value_or(std::vector<DirEntry>{})) {
+      if (const auto inode = inode_in(read_link(table->get(), entry.name).value_or(""))) held.insert(*inode);
+    }
+  }
+  const std::size_t dropped = std::erase_if(copies_, [&](const auto& copy) { return !held.contains(copy.first); });
+  collect_at_ = 2 * copies_.size() + 64;
+  return dropped > 0;
+}
+
+}  // namespace beneath::broker

@@ -1,0 +1,138 @@
+#include "sandbox-helper/broker/vetting.hpp"
+
+#include <sys/mman.h>
+
+#include <cstdio>
+
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "git/config.hpp"
+#include "sandbox-helper/step.hpp"
+
+namespace beneath::broker {
+namespace {
+
+constexpr std::size_t kMaxPending = 128;
+
+// A lock far past the end marks a file as not yet judged, where every broker of the workspace can see it.
+struct flock unjudged_mark(short type) { return {.l_type = type, .l_start = off_t{1} << 62, .l_len = 1}; }
+
+bool is_unjudged(int file) {
+  struct flock mark = unjudged_mark(F_WRLCK);
+  return ::fcntl(file, F_OFD_GETLK, &mark) != 0 || mark.l_type != F_UNLCK;
+}
+
+// The kernel gives no read lease on a file that anyone has open or mapped for writing.
+bool is_closed(int file) { return ::fcntl(file, F_SETLEASE, F_RDLCK) == 0 && ::fcntl(file, F_SETLEASE, F_UNLCK) == 0; }
+
+Result<Fd> open_regular(const Location& location) {
+  Fd file = TRY(open_at(location.parent.get(), location.spelled(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
+  if (!S_ISREG(status_of(file.get()).value_or(Status{}).stx_mode)) return error(EISDIR);
+  return file;
+}
+
+// What stands there with the user's or our own approval.
+Result<std::string> approved_content(const Location& location) {
+  const auto file = open_regular(location);
+  if (!file && file.error().error_number != ENOENT) return Failure(file.error());
+  if (!file || is_unjudged(file->get())) return "";
+  return read_all(file->get(), git::kMaxConfigBytes);
+}
+
+}  // namespace
+
+Result<> Vetting::replace_with(Vetted kind, const Location& location, std::string_view content, mode_t mode,
+                               bool replace) {
+  if (auto why = gate_.names().vet(kind, location.path, TRY(approved_content(location)), content)) {
+    return gate_.refuse("write", location.path, std::move(*why));
+  }
+  const int parent = location.parent.get();
+  const std::string draft = ".beneath-" + random_name(8);
+  const Fd copy = TRY(open_at(parent, draft, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR));
+  const auto installed = [&]() -> Result<> {
+    TRY(write_all(copy.get(), content));
+    TRY(checked(::fchmod(copy.get(), mode & 0777), draft));
+    return checked(
+        ::renameat2(parent, draft.c_str(), parent, location.spelled().c_str(), replace ? 0 : RENAME_NOREPLACE), draft);
+  }();
+  if (!installed) ::unlinkat(parent, draft.c_str(), 0);
+  return installed;
+}
+
+Result<> Vetting::install(Vetted kind, const Location& from, const Location& to, bool replace) {
+  if (!replace && to.status()) return error(EEXIST);
+  const Fd source = TRY(open_regular(from));
+  const auto content = read_all(source.get(), git::kMaxConfigBytes);
+  if (!content) return gate_.refuse("write", to.path, content.error().message);
+  // The old file's readers are kept: a config must not be hidden from git, or opened to other users.
+  const auto model = to.status() ? to.status() : from.status();
+  return replace_with(kind, to, *content, model.value_or(Status{}).stx_mode, replace);
+}
+
+Answer Vetting::open(Vetted kind, const Location& location, bool exists, int flags, mode_t mode) {
+  if (exists && kind == Vetted::config) return gate_.refuse("open", location.path, std::string(kConfigRule));
+  if (pending_.size() >= kMaxPending) return error(EMFILE);
+  Fd parent = TRY(open_at(location.parent.get(), ".", O_PATH));
+  Pending pending{std::move(parent), location.name, Fd(), exists};
+  Fd writer;
+  if (exists) {
+    const std::string before = TRY(approved_content(location));
+    const Fd stand_in = TRY(checked_fd(::memfd_create("pointer", MFD_CLOEXEC), "memfd_create"));
+    TRY(write_all(stand_in.get(), before));
+    writer = TRY(open_at(AT_FDCWD, path_of_fd(stand_in.get()), flags & ~O_NOFOLLOW, mode));
+  } else {
+    writer = TRY(open_at(location.parent.get(), location.spelled(), flags | O_EXCL | O_NOFOLLOW, mode));
+  }
+  pending.content = open_at(AT_FDCWD, path_of_fd(writer.get()), O_RDONLY).value_or(Fd());
+  struct flock mark = unjudged_mark(F_RDLCK);
+  if (::fcntl(pending.content.get(), F_OFD_SETLK, &mark) != 0) {
+    if (!exists) ::unlinkat(location.parent.get(), location.name.c_str(), 0);
+    return error(EACCES);
+  }
+  pending_.push_back(std::move(pending));
+  return hand_over(std::move(writer), (flags & O_CLOEXEC) != 0);
+}
+
+void Vetting::judge(Pending& pending) {
+  // Its directory may have been moved, or closed to us, since.
+  const std::string directory = path_of_fd(pending.parent.get());
+  const auto directory_name = read_link(AT_FDCWD, directory);
+  const mode_t directory_mode = status_of(pending.parent.get()).value_or(Status{}).stx_mode;
+  const bool closed = (directory_mode & S_IRWXU) != S_IRWXU;
+  if (closed) ::chmod(directory.c_str(), directory_mode | S_IRWXU);
+  const Location location{std::move(pending.parent), pending.name, false,
+                          join_path(directory_name.value_or("?"), pending.name)};
+  const auto kind = gate_.names().vetted_as(location.path);
+  const auto content = read_all(pending.content.get(), git::kMaxConfigBytes);
+  const auto there = location.status();
+  const auto held = status_of(pending.content.get());
+
+  if (pending.stand_in) {
+    if (kind && content && there) (void)replace_with(*kind, location, *content, there->stx_mode, true);
+  } else if (there && held && id_of(*there) == id_of(*held)) {
+    std::optional<std::string> why = "it could not be judged";
+    if (kind && content) why = gate_.names().vet(*kind, location.path, "", *content);
+    if (!kind && directory_name) why = gate_.names().forbids(location.path, Change::write);
+    if (why) {
+      const int parent = location.parent.get();
+      const std::string aside = cat(location.name, ".refused-", random_name(6));
+      // Removing needs no space on the disk.
+      const bool kept = ::renameat(parent, location.name.c_str(), parent, aside.c_str()) == 0;
+      if (!kept) ::unlinkat(parent, location.name.c_str(), 0);
+      gate_.log().note(Denial::Kind::set_aside, "write", location.path, kept ? cat(*why, "; now ", aside) : *why);
+    }
+  }
+  if (closed) ::chmod(directory.c_str(), directory_mode);
+}
+
+void Vetting::settle(bool all) {
+  if (idle()) return;
+  const Turn turn = gate_.take_turn();
+  std::erase_if(pending_, [&](Pending& pending) {
+    if (!all && !is_closed(pending.content.get())) return false;
+    judge(pending);
+    return true;
+  });
+}
+
+}  // namespace beneath::broker

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.hpp"
+
+namespace beneath {
+
+// Leaves uid 0 for good.
+Result<> become_user(uid_t uid, gid_t gid);
+// Empties every set. With no_new_privs, no exec brings one back, even as uid 0.
+Result<> drop_capabilities();
+
+}  // namespace beneath

@@ -1,0 +1,123 @@
+#include "sandbox-helper/setup.hpp"
+
+#include <sys/stat.h>
+
+#include <set>
+
+#include "base/file.hpp"
+#include "protect/protected_names.hpp"
+#include "sandbox-helper/capabilities.hpp"
+#include "sandbox-helper/domains.hpp"
+#include "sandbox-helper/host.hpp"
+#include "sandbox-helper/mounts.hpp"
+#include "sandbox-helper/namespaces.hpp"
+#include "sandbox-helper/network_ends.hpp"
+#include "sandbox-helper/step.hpp"
+
+namespace beneath {
+namespace {
+
+bool streams_are_files() {
+  for (int fd = 0; fd <= STDERR_FILENO; ++fd) {
+    struct stat status{};
+    if (::fstat(fd, &status) != 0 || S_ISREG(status.st_mode) || S_ISBLK(status.st_mode)) return true;
+  }
+  return false;
+}
+
+// Of several values for one name, the last stands.
+std::vector<std::string> without_repeats(const std::vector<std::string>& env) {
+  std::set<std::string_view> names{"PWD"};
+  std::vector<std::string> kept;
+  for (auto entry = env.rbegin(); entry != env.rend(); ++entry) {
+    if (names.insert(std::string_view(*entry).substr(0, entry->find('='))).second) kept.push_back(*entry);
+  }
+  return {kept.rbegin(), kept.rend()};
+}
+
+Result<> furnish_namespaces(const Spec& spec, const Host& host, Places& places) {
+  if (!spec.net_all) TRY(enter_network_namespace());
+  places = TRY(open_places(spec));
+  std::vector<Pin> fixed;
+  if (!host.no_broker.empty()) fixed = TRY(ProtectedNames::make(spec.names, places.other_trees())).fixed_paths();
+  return enter_mount_view(places, fixed);
+}
+
+Result<Places> open_host_places(const Spec& spec, const Plan& plan, TempDirectory& temp) {
+  Places places = TRY(step("grants", open_places(spec)));
+  temp = TRY(step("temp directory", TempDirectory::make(spec.temp_base)));
+  TRY(step("temp directory", places.add(temp.path, Place::Use::scratch)));
+  if (plan.broker && places.writable_around("/dev/shm") == nullptr) (void)places.add("/dev/shm", Place::Use::shared);
+  return places;
+}
+
+// Inside another Beneath all is in place already, and only the root is wanted.
+Result<Places> open_nested_places(const Spec& spec) {
+  Places places;
+  TRY(places.add(spec.root(), Place::Use::read));
+  return places;
+}
+
+}  // namespace
+
+Result<Sandbox> set_up(Setup setup, Progress& progress) {
+  Spec& spec = setup.spec;
+  Host& host = progress.ready.host;
+  Plan& plan = progress.ready.plan;
+  const bool inherits_streams = setup.mode == HelperMode::one_command;
+  // Before the change of user, who may have no way to it.
+  Fd program = TRY(step("/proc", open_at(AT_FDCWD, "/proc/self/exe", O_PATH)));
+  for (const auto* globs : {&spec.names.protect, &spec.names.unprotect}) {
+    for (const std::string& glob : *globs) TRY(Glob::compile(glob));
+  }
+
+  const auto outer = ask_outer_beneath();
+  if (outer) TRY(adopt_outer(spec, *outer));
+  // Before anything is made, so that the user owns it.
+  if (spec.become) TRY(step("becoming the root's owner", become_user(spec.uid, spec.gid)));
+  host = probe_host();
+  host.nested = outer.has_value();
+  Fd turn_lock = outer ? Fd() : TRY(step("state directory", prepare_state(spec)));
+
+  // Before Landlock, which forbids mounting, and while we still hold capabilities in the new user namespace.
+  Places places;
+  host.no_namespaces = outer ? "inside another Beneath"
+                             : enter_namespaces([&] { return furnish_namespaces(spec, host, places); }).value_or("");
+  plan = make_plan({spec.net_all, inherits_streams && streams_are_files(), spec.waive}, host);
+  TRY(check_plan(plan));
+  if (!plan.namespaces) places = TRY(outer ? open_nested_places(spec) : open_host_places(spec, plan, progress.temp));
+
+  // A low port in the network namespace needs a capability.
+  InnerEnds ends = outer ? InnerEnds{} : TRY(step("network grants", open_network_ends(spec, plan)));
+  progress.for_launcher = std::move(ends.for_launcher);
+  progress.ready.proxy_token = ends.proxy_token;
+  if (!outer) {
+    const std::string temp = !plan.namespaces                 ? progress.temp.path
+                             : places.writable_around("/tmp") ? "/tmp"
+                                                              : "/dev/shm";
+    spec.env.insert(spec.env.begin(), {"HOME=" + spec.home(), "TMPDIR=" + temp});
+    spec.env.insert(spec.env.end(), ends.env.begin(), ends.env.end());
+  }
+  spec.env = without_repeats(spec.env);
+
+  const DomainExtras extras{progress.temp.parent.get(), program.get(), inherits_streams};
+  Domains domains = TRY(step("Landlock", make_domains(places, plan, host, extras)));
+  // Before Landlock, since with a capability a read-only mount could be made writable again.
+  TRY(step("capabilities", drop_capabilities()));
+  TRY(step("Landlock", domains.outer.enforce()));
+  TRY(check_root_is_usable(places.list.front()));
+
+  // From here on we are confined, and may touch what an earlier run could write.
+  TRY(step("private home", plant_seeds(spec.home(), spec.seeds)));
+  TRY(step("network grants", serve_socket_requests(std::move(ends.socket_requests))));
+  for (Place& place : places.list) {
+    if (!place.writable() && &place != places.list.data()) place.fd.reset();
+  }
+  broker::Endpoints endpoints = TRY(broker::Endpoints::make());
+  return Sandbox{{std::move(spec), host, plan, std::move(places), std::move(turn_lock), std::move(endpoints),
+                  std::move(ends.open_ports)},
+                 std::move(domains.inner),
+                 std::move(program)};
+}
+
+}  // namespace beneath

@@ -1,0 +1,102 @@
+#include "launch/foreground.hpp"
+
+#include <poll.h>
+#include <sys/signalfd.h>
+
+#include <csignal>
+
+#include "base/file.hpp"
+
+namespace beneath {
+namespace {
+
+// The terminal sends these to the whole process group, which the command is in too.
+bool came_from_terminal(const signalfd_siginfo& signal) {
+  const auto number = signal.ssi_signo;
+  return signal.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT || number == SIGTSTP ||
+                                          number == SIGTTIN || number == SIGTTOU || number == SIGWINCH);
+}
+
+Result<Fd> catch_signals() {
+  sigset_t set;
+  ::sigemptyset(&set);
+  for (const int number :
+       {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT}) {
+    ::sigaddset(&set, number);
+  }
+  ::sigprocmask(SIG_BLOCK, &set, nullptr);
+  Fd signals(::signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!signals) return fail_errno("signalfd");
+  return signals;
+}
+
+// True if one of them was SIGCONT.
+bool pass_signals(const Fd& signals, const Channel& control, bool command_has_started) {
+  bool continued = false;
+  for (signalfd_siginfo signal{}; ::read(signals.get(), &signal, sizeof signal) == sizeof signal;) {
+    continued |= signal.ssi_signo == SIGCONT;
+    if (!command_has_started || !came_from_terminal(signal))
+      (void)control.send(static_cast<SignalOrder>(signal.ssi_signo));
+  }
+  return continued;
+}
+
+Fd open_terminal() { return open_at(AT_FDCWD, "/dev/tty", O_RDONLY | O_NONBLOCK).value_or(Fd()); }
+
+// The shell watches us, not the command.
+void stop_with(int number, const Channel& control) {
+  if (number == SIGSTOP && !open_terminal()) return;
+  sigset_t set;
+  ::sigemptyset(&set);
+  ::sigaddset(&set, number);
+  ::raise(number);
+  ::sigprocmask(SIG_UNBLOCK, &set, nullptr);
+  ::sigprocmask(SIG_BLOCK, &set, nullptr);
+  (void)control.send(SignalOrder{SIGCONT});
+}
+
+// A shell in a PID namespace cannot name our process group, so it cannot hand the terminal back when it exits.
+void reclaim_terminal() {
+  const Fd terminal = open_terminal();
+  const pid_t group = terminal ? ::tcgetpgrp(terminal.get()) : 0;
+  if (group > 1 && ::kill(-group, 0) != 0 && errno == ESRCH) ::tcsetpgrp(terminal.get(), ::getpgrp());
+}
+
+// So that the other end of a pipe notices when the command closes its own.
+void release_streams(const Fd& placeholder) {
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO}) ::dup2(placeholder.get(), fd);
+}
+
+}  // namespace
+
+Result<Outcome> run_in_foreground(HelperProcess& helper, const Spec& spec, const Command& command) {
+  const Channel& control = helper.control();
+  give_pipes(spec, command.streams);
+  TRY(helper.send_setup(HelperMode::one_command, spec));
+  const Fd signals = TRY(catch_signals());
+  // If the helper has failed, its answer says why.
+  if (!has_network_grants(spec)) (void)control.send(command.as_start());
+  TRY(helper.await_ready(spec));
+  if (has_network_grants(spec)) TRY(control.send(command.as_start()));
+  pass_signals(signals, control, false);
+  release_streams(signals);
+
+  for (;;) {
+    std::array<pollfd, 2> watched{{{control.fd(), POLLIN, 0}, {signals.get(), POLLIN, 0}}};
+    ::poll(watched.data(), watched.size(), -1);
+    const bool continued = watched[1].revents != 0 && pass_signals(signals, control, true);
+    if (watched[0].revents == 0) continue;
+    auto report = control.receive<JobReport>();
+    if (report && report->stopped_by != 0) {
+      // If we were stopped along with it, that is over.
+      const int number = report->stopped_by;
+      const bool stops = number == SIGSTOP || number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
+      if (stops && !continued) stop_with(number, control);
+      continue;
+    }
+    reclaim_terminal();
+    return outcome_of(std::move(report), helper.network().get(), 0);
+  }
+}
+
+}  // namespace beneath

@@ -1,0 +1,131 @@
+#include "launch/helper_process.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <mutex>
+
+#include "base/file.hpp"
+#include "base/shared_child.hpp"
+#include "base/text.hpp"
+
+namespace beneath {
+namespace {
+
+struct SocketMaker {
+  Channel channel;
+  std::mutex mutex;
+
+  Result<Fd> make(int family) {
+    const std::lock_guard lock(mutex);
+    std::vector<Fd> made;
+    TRY(channel.send(std::int32_t{family}));
+    TRY(channel.receive_bytes(&made));
+    if (made.size() != 1) return fail(Code::helper_failed, "the sandbox could not make a socket");
+    return std::move(made[0]);
+  }
+};
+
+Result<NetworkEnds> sort_ends(const Spec& spec, const Ready& ready, std::vector<Fd> descriptors) {
+  const bool inside = ready.plan.network_namespace;
+  const std::size_t forwards = inside ? spec.allow_port.size() : 0;
+  const bool proxies = !spec.allow_host.empty();
+  const bool publishes = inside && !spec.publish.empty();
+  if (descriptors.size() != forwards + (proxies ? 1 : 0) + (publishes ? 1 : 0)) {
+    return fail(Code::helper_failed, "sandbox-helper sent the wrong sockets");
+  }
+  auto next = std::make_move_iterator(descriptors.begin());
+  NetworkEnds ends{proxies ? *next++ : Fd(), ready.proxy_token, spec.allow_host};
+  for (std::size_t index = 0; index < forwards; ++index) ends.allow_port.push_back({*next++, spec.allow_port[index]});
+  if (publishes) {
+    auto maker = std::make_shared<SocketMaker>();
+    maker->channel = Channel(*next);
+    ends.publish = spec.publish;
+    ends.socket_inside = [maker](int family) { return maker->make(family); };
+  }
+  return ends;
+}
+
+}  // namespace
+
+Result<HelperProcess> HelperProcess::spawn(const std::string& program, const std::array<int, 3>& streams) {
+  auto [ours, theirs] = TRY(Channel::make_pair());
+  std::array<int, 4> sources{streams[0], streams[1], streams[2], theirs.fd()};
+  int exec_error = 0;
+  int pidfd = -1;
+  HelperProcess helper;
+  helper.pid_ = TRY(start_shared_child(
+      [&] {
+        // Moved out of the way first, since one may stand where another is to go.
+        for (int& source : sources) source = ::fcntl(source, F_DUPFD_CLOEXEC, kControlFd + 1);
+        int target = 0;
+        while (target <= kControlFd && ::dup2(sources[target], target) == target) ++target;
+        // No environment: the launcher's secrets never enter the sandbox's side.
+        const std::array<const char*, 2> words{"sandbox-helper", nullptr};
+        if (target > kControlFd) {
+          ::execve(program.c_str(), const_cast<char**>(words.data()), const_cast<char**>(&words[1]));
+        }
+        exec_error = errno;
+        return 125;
+      },
+      0, &pidfd));
+  helper.pidfd_.reset(pidfd);
+  helper.control_ = std::move(ours);
+  if (exec_error != 0)
+    return fail(Code::sandbox_unavailable, fail_errno("cannot start " + program, exec_error).value().message);
+  return helper;
+}
+
+HelperProcess::~HelperProcess() {
+  if (!pidfd_) return;
+  ::shutdown(control_.fd(), SHUT_RDWR);
+  siginfo_t ended{};
+  TEMP_FAILURE_RETRY(::waitid(P_PIDFD, pidfd_.get(), &ended, WEXITED));
+}
+
+bool HelperProcess::alive() const {
+  std::array<pollfd, 2> ends{{{pidfd_.get(), POLLIN, 0}, {control_.fd(), POLLRDHUP, 0}}};
+  return ::poll(ends.data(), ends.size(), 0) <= 0;
+}
+
+Result<> HelperProcess::send_setup(HelperMode mode, const Spec& spec) const {
+  return control_.send_bytes(wire::encode(mode) + wire::encode(spec));
+}
+
+Result<> HelperProcess::await_ready(const Spec& spec) {
+  std::vector<Fd> descriptors;
+  auto ready = control_.receive<Ready>(&descriptors);
+  if (!ready) return fail(Code::sandbox_unavailable, cat("sandbox-helper failed to start: ", ready.error().message));
+  ready_ = std::move(*ready);
+  TRY(ready_.error.raise());
+  if (has_network_grants(spec) && !ready_.host.nested) {
+    NetworkEnds ends = TRY(sort_ends(spec, ready_, std::move(descriptors)));
+    network_ = TRY(Network::start(std::move(ends)));
+  }
+  return {};
+}
+
+void give_pipes(const Spec& spec, const std::array<int, 3>& streams) {
+  for (const int fd : streams) {
+    struct stat status{};
+    const bool is_pipe = spec.become && ::fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode);
+    // Not a named one, which is somebody's file.
+    if (is_pipe && read_link(AT_FDCWD, path_of_fd(fd)).value_or("").starts_with("pipe:")) {
+      std::ignore = ::fchown(fd, spec.uid, spec.gid);
+    }
+  }
+}
+
+Result<Outcome> outcome_of(Result<JobReport> report, const Network* network, std::uint64_t first_denial) {
+  if (!report) return fail(Code::helper_failed, cat("sandbox-helper died: ", report.error().message));
+  TRY(report->error.raise());
+  if (network != nullptr) {
+    for (Denial& denial : network->denials_since(first_denial)) report->outcome.denials.push_back(std::move(denial));
+  }
+  return std::move(report->outcome);
+}
+
+}  // namespace beneath

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/wire.hpp"
+#include "plan/outcome.hpp"
+#include "plan/plan.hpp"
+#include "plan/spec.hpp"
+
+// What the launcher and sandbox-helper say to each other. The helper is sent a Setup and answers Ready. After that a
+// one-command helper is itself the job's supervisor, while a resident one is sent a new channel for each job.
+namespace beneath {
+
+constexpr int kControlFd = 3;
+constexpr const char* kWorkerArgument = "--worker";
+
+enum class HelperMode : std::uint8_t { one_command, resident, last = resident };
+
+struct Setup {
+  HelperMode mode = HelperMode::one_command;
+  Spec spec;
+  WIRE_FIELDS(mode, spec)
+};
+
+struct WireError {
+  Code code = Code::ok;
+  std::string message;
+  WIRE_FIELDS(code, message)
+
+  static WireError of(const Error& error) { return {error.code, error.message}; }
+  Result<> raise() const { return code == Code::ok ? Result<>() : fail(code, message); }
+};
+
+// With it come, each where the spec and the plan call for it: the proxy's listener, a listener for each allowed port,
+// and a channel that answers an address family with a socket of the network namespace.
+struct Ready {
+  WireError error;
+  Host host;
+  Plan plan;
+  std::string proxy_token;
+  WIRE_FIELDS(error, host, plan, proxy_token)
+};
+
+// The first message to a job. A resident helper's jobs get their three streams with it.
+struct Start {
+  std::vector<std::string> argv;  // Empty for the file-tool worker.
+  std::string workdir;
+  std::int64_t timeout_ms = 0;
+  WIRE_FIELDS(argv, workdir, timeout_ms)
+};
+
+// Each later one is a signal for the command. A job is cancelled by shutting the channel for writing.
+using SignalOrder = std::int32_t;
+
+struct JobReport {
+  std::int32_t stopped_by = 0;  // If set, the command has only stopped, and another report will follow.
+  WireError error;
+  Outcome outcome;
+  WIRE_FIELDS(stopped_by, error, outcome)
+};
+
+}  // namespace beneath
