@@ -161,7 +161,7 @@ class Server {
     lock.unlock();
     if (call.withdrawn) return;
     if (call.round.pending) return transport_.send(ask_in_next_round(call));
-    if (!result) result = result_of(std::move(result.error()));
+    if (!result) result = result_of(result.error());
     transport_.send(response(call.request, call_result(*result, note_on(*result))));
   }
 

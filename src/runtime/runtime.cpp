@@ -79,7 +79,7 @@ Result<> Runtime::start() {
 
 ToolResult Runtime::call(std::string_view tool, const Fields& arguments, const CallOptions& options) {
   Result<ToolResult> result = call_in_session(*state_, tool, arguments, options);
-  return result ? std::move(*result) : result_of(std::move(result.error()));
+  return result ? std::move(*result) : result_of(result.error());
 }
 
 Result<std::string> Runtime::check_path(const std::string& path, PathUse use) const {

@@ -227,7 +227,7 @@ std::optional<double> number_argument(const Fields& arguments, std::string_view 
   return std::nullopt;
 }
 
-ToolResult result_of(Error error) {
+ToolResult result_of(const Error& error) {
   ToolResult result{error.code, std::string(clip(error.message, kMaxContentBytes))};
   for (const auto& [name, value] : error.context) {
     result.metadata[name] = std::string(clip(value, kMaxContentBytes));

@@ -30,6 +30,6 @@ bool flag_argument(const Fields& arguments, std::string_view name);
 std::optional<double> number_argument(const Fields& arguments, std::string_view name);
 
 // A failure as a tool's result, with its context as the metadata.
-ToolResult result_of(Error error);
+ToolResult result_of(const Error& error);
 
 }  // namespace beneath

@@ -88,7 +88,7 @@ ToolResult ToolManager::call(std::string_view name, const Fields& arguments, con
     context.emplace("tool", name);
     if (context.contains("path") && !context.contains("link")) context.emplace("target", context["path"]);
   }
-  ToolResult result = done ? std::move(*done) : result_of(std::move(done.error()));
+  ToolResult result = done ? std::move(*done) : result_of(done.error());
   if (const auto written = report(outcome); !written) result.metadata["report_error"] = written.error().message;
   return result;
 }
