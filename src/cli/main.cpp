@@ -20,6 +20,8 @@ struct Subcommand {
 
 const std::initializer_list<Subcommand> kSubcommands = {
     {"run", run, "[policy flags] -- COMMAND [ARG...]", "Runs a command in the sandbox."},
+    {"tool", tool, "[policy flags] NAME JSON", "Runs one tool and prints its result as JSON."},
+    {"mcp", mcp, "[policy flags]", "Serves the tools to an agent over standard input and output."},
 };
 
 std::string usage() {

@@ -1,1 +1,2 @@
 cli_sources += files('main.cpp', 'run.cpp')
+cli_sources += files('mcp.cpp', 'tool.cpp')

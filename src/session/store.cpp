@@ -172,7 +172,8 @@ Result<Session> SessionStore::load(const std::string& id, std::int64_t last) {
   const std::lock_guard lock(mutex_);
   if (const auto draft = drafts_.find(id); draft != drafts_.end()) return Session{draft->second};
   const std::int64_t number = TRY(number_of(id));
-  Session session{TRY(select_sessions(number)).front()};
+  Session session;
+  session.info = TRY(select_sessions(number)).front();
   if (last <= 0) return session;
   const std::int64_t end = key_of(number, session.info.calls);
   for (auto& [key, entry] : TRY(select_entries(end - std::min(last, session.info.calls), end))) {

@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 
 #include <array>
 #include <cmath>
@@ -100,8 +99,6 @@ Result<BashRun> run_bash(ResidentHelper& resident, const Fields& arguments, cons
   const Fd from(ends[0]);
   const Fd to(ends[1]);
   ::fcntl(from.get(), F_SETFL, O_NONBLOCK);
-  // As another user, the command could not open /dev/stdout.
-  if (resident.spec().become) ::fchmod(to.get(), 0666);
 
   const std::shared_ptr<Helper> helper = TRY(resident.helper());
   Job job = TRY(helper->spawn({{"bash", "-c", text_argument(arguments, "command")},
