@@ -1,9 +1,11 @@
 test_options = ['optimization=0']
-test_support = static_library('test-support', 'support/doctest_main.cpp', 'support/fixture.cpp', 'support/process.cpp',
-  cpp_args: '-DBENEATH_BUILD_DIR="@0@"'.format(meson.project_build_root()),
+source_dir_arg = '-DBENEATH_SOURCE_DIR="@0@"'.format(meson.project_source_root())
+test_support = static_library('test-support', 'support/doctest_main.cpp', 'support/fixture.cpp', 'support/jobs.cpp',
+  'support/process.cpp', 'support/terminal.cpp',
+  cpp_args: ['-DBENEATH_BUILD_DIR="@0@"'.format(meson.project_build_root()), source_dir_arg],
   dependencies: [internal_dep, dependency('doctest')], override_options: test_options)
-test_dep = declare_dependency(link_with: test_support, dependencies: [internal_dep, dependency('doctest')],
-  compile_args: ['-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS', '-DBENEATH_SOURCE_DIR="@0@"'.format(meson.project_source_root())])
+test_dep = declare_dependency(link_with: [test_support, helper_parts], dependencies: [internal_dep, dependency('doctest')],
+  compile_args: ['-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS', source_dir_arg])
 
 executable('host-shape', 'support/host_shape.cpp', dependencies: [dependency('libseccomp', static: true)],
   link_args: '-static')
