@@ -46,4 +46,5 @@ endif
 
 if get_option('tests') and not meson.is_subproject()
   subdir('tests')
+  subdir('bench')
 endif
