@@ -1,1 +1,2 @@
 unit_tests += {'net': files('rules_test.cpp', 'proxy_test.cpp', 'sockets.cpp')}
+system_tests += {'net-grants': files('grants_test.cpp', 'sockets.cpp')}

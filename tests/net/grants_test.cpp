@@ -1,0 +1,196 @@
+// Network grants under `beneath run`. Every server is one that the test made, on the loopback.
+#include "base/text.hpp"
+#include "tests/net/sockets.hpp"
+#include "tests/support/fixture.hpp"
+
+using namespace beneath;
+using namespace beneath::test;
+
+namespace {
+
+using Flags = std::vector<std::string>;
+
+// `code` in Python, with the socket module at hand.
+std::string python(const std::string& code) {
+  return cat("/usr/bin/python3 -IS -c ", shell_quote("from socket import *\n" + code));
+}
+
+// Bash sends the line by itself, with no regard for a proxy.
+std::string send_directly(std::uint16_t port) { return cat("bash -c 'echo hi >/dev/tcp/127.0.0.1/", port, "'"); }
+
+std::string send_to_socket(const std::string& name) {
+  return python(cat("s = socket(AF_UNIX); s.connect('", name, "'.replace('@', '\\0')); s.send(b'hi\\n')"));
+}
+
+Launch confined(const Scratch& scratch, const Flags& flags, const std::string& script) {
+  std::vector<std::string> argv{"beneath", "run"};
+  argv.insert(argv.end(), flags.begin(), flags.end());
+  argv.insert(argv.end(), {"--", "sh", "-c", script});
+  return scratch.launch(argv);
+}
+
+void check_arrives(const Finished& finished, const Listener& server) {
+  CHECK_EXIT(finished, 0);
+  REQUIRE(server.has_caller());
+  CHECK(server.accept().read_to_end() == "hi\n");
+}
+
+void check_blocked(const Finished& finished, const Listener& server) {
+  INFO(finished.out, finished.err);
+  CHECK(finished.exit_code == 1);
+  CHECK_FALSE(server.has_caller());
+}
+
+// Answers one request with "served", and returns its head.
+std::string serve_one(const Listener& server) {
+  const Peer peer = server.accept();
+  std::string head = peer.read_head();
+  peer.send("HTTP/1.1 200 OK\r\nContent-Length: 7\r\n\r\nserved\n");
+  return head;
+}
+
+}  // namespace
+
+TEST_CASE("--allow-host opens that host and port through the proxy, and nothing gets round it") {
+  in_every_setting([](const Setting& setting) {
+    const Scratch scratch(setting);
+    const Listener granted, other;
+    const std::string host = cat("localhost:", granted.port);
+    const Flags flags{"--allow-host", host};
+
+    Process fetch(
+        confined(scratch, flags, cat("curl -sS http://", host, "/plain; curl -sSp http://", host, "/tunnel")));
+    CHECK(serve_one(granted).starts_with("GET /plain "));
+    CHECK(serve_one(granted).starts_with("GET /tunnel "));
+    CHECK(fetch.finish().out == "served\nserved\n");
+
+    const Finished refused = scratch.confined(cat("curl -s http://localhost:", other.port, "; exit 1"), flags);
+    check_blocked(refused, other);
+    CHECK(contains(refused.out, cat("--allow-host localhost:", other.port)));
+    CHECK_MESSAGE(contains(refused.err, cat("--allow-host localhost:", other.port)), refused.err);
+
+    check_arrives(scratch.shell(send_directly(granted.port)), granted);
+    check_blocked(scratch.confined(send_directly(granted.port), flags), granted);
+  });
+}
+
+TEST_CASE("no datagram leaves a sandbox that has grants") {
+  in_every_setting([](const Setting& setting) {
+    const Scratch scratch(setting);
+    Process server(scratch.launch({"sh", "-c",
+                                   "exec " + python("s = socket(AF_INET, SOCK_DGRAM); s.bind(('127.0.0.1', 0))\n"
+                                                    "print(s.getsockname()[1], flush=True); print(s.recv(99))")}));
+    const std::string port = server.read_line();
+    const auto send = [&](const char* word) {
+      return python(
+          cat("print(flush=True); socket(AF_INET, SOCK_DGRAM).sendto(b'", word, "', ('127.0.0.1', ", port, "))"));
+    };
+    CHECK(scratch.confined(send("inside"), {"--allow-host", "localhost:" + port, "--allow-port", port}).out == "\n");
+    CHECK_EXIT(scratch.shell(send("outside")), 0);
+    CHECK(server.read_line() == "b'outside'");
+  });
+}
+
+TEST_CASE("the user's own proxy is used, and neither it nor its password can be had from inside") {
+  in_every_setting([](const Setting& setting) {
+    const Scratch scratch(setting);
+    const Listener upstream;
+    // A target that needs no lookup, does not count as the loopback, and yet could never lead off this machine.
+    const std::string host = cat("0.0.0.0:", upstream.port);
+    Launch launch =
+        confined(scratch, {"--allow-host", host},
+                 cat("curl -sS http://", host, "; env; cat /proc/*/environ; ", send_directly(upstream.port)));
+    launch.env.push_back(cat("http_proxy=http://me:decoy@127.0.0.1:", upstream.port));
+    Process run(launch);
+    CHECK(contains(serve_one(upstream), "Proxy-Authorization: Basic bWU6ZGVjb3k=\r\n"));
+    const Finished finished = run.finish();
+    CHECK(finished.out.starts_with("served\n"));
+    CHECK_FALSE(contains(finished.out, "me:decoy"));
+    check_blocked(finished, upstream);
+  });
+}
+
+TEST_CASE("another process of the host cannot use the proxy") {
+  in_every_setting([](const Setting& setting) {
+    const Scratch scratch(setting);
+    const Listener granted;
+    const std::string host = cat("127.0.0.1:", granted.port);
+    Process run(confined(scratch, {"--allow-host", host}, "echo $HTTPS_PROXY; readlink /proc/self/ns/net; cat"));
+    const std::string url = run.read_line();
+    // In a namespace of its own the port is not the host's, where it may be anyone's.
+    if (run.read_line() + '\n' != scratch.shell("readlink /proc/self/ns/net").out) return;
+    const Peer stranger = Peer::connect(std::stoi(url.substr(url.rfind(':') + 1)));
+    stranger.send(cat("CONNECT ", host, " HTTP/1.1\r\n\r\n"));
+    CHECK(stranger.read_head().starts_with("HTTP/1.1 407 "));
+    CHECK_FALSE(granted.has_caller());
+  });
+}
+
+TEST_CASE("--allow-port opens one port of the host's loopback") {
+  in_every_setting([](const Setting& setting) {
+    const Scratch scratch(setting);
+    const Listener granted, other;
+    const Flags flags{"--allow-port", cat(granted.port)};
+    check_blocked(scratch.confined(send_directly(granted.port)), granted);
+    check_arrives(scratch.confined(send_directly(granted.port), flags), granted);
+    check_blocked(scratch.confined(send_directly(other.port), flags), other);
+  });
+}
+
+TEST_CASE("--publish lets the host reach a server inside, at 127.0.0.1 only") {
+  in_every_setting([](const Setting& setting) {
+    const Scratch scratch(setting);
+    for (const auto* server : {"('127.0.0.1', P)", "('', P)"}) {
+      const std::uint16_t port = Listener().port;
+      Process run(confined(scratch, {"--publish", cat(port)},
+                           python(cat("P = ", port, "; s = create_server(", server, "); print(flush=True)\n",
+                                      "c = s.accept()[0]; c.sendall(c.recv(1) * 200000)"))));
+      run.read_line();
+      CHECK_EXIT(scratch.shell(cat("bash -c ': >/dev/tcp/127.0.0.2/", port, "'")), 1);
+      const Peer client = Peer::connect(port);
+      client.send("x");
+      CHECK(client.read_to_end().size() == 200000);
+      CHECK_EXIT(run.finish(), 0);
+      CHECK_FALSE(Peer::connect(port).socket);
+    }
+  });
+}
+
+TEST_CASE("--allow-socket opens one socket, and --net all opens TCP but no socket") {
+  in_every_setting([](const Setting& setting) {
+    const Scratch scratch(setting);
+    const std::string agent = scratch.outside + "/agent", beside = scratch.outside + "/beside",
+                      name = '@' + scratch.top;
+    const Listener agent_server(agent), beside_server(beside), abstract_server(name), tcp_server;
+
+    const Finished denied = scratch.confined(send_to_socket(agent));
+    check_blocked(denied, agent_server);
+    CHECK_MESSAGE(contains(denied.err, "--allow-socket " + agent), denied.err);
+    check_arrives(scratch.confined(send_to_socket(agent), {"--allow-socket", agent}), agent_server);
+    check_arrives(scratch.shell(send_to_socket(beside)), beside_server);
+    check_blocked(scratch.confined(send_to_socket(beside), {"--allow-socket", agent}), beside_server);
+
+    const Flags all{"--net", "all", "--read", scratch.outside};
+    check_arrives(scratch.confined(send_directly(tcp_server.port), all), tcp_server);
+    check_blocked(scratch.confined(send_to_socket(beside), all), beside_server);
+    check_arrives(scratch.shell(send_to_socket(name)), abstract_server);
+    check_blocked(scratch.confined(send_to_socket(name), all), abstract_server);
+  });
+}
+
+TEST_CASE("servers inside are reached from inside, with or without a proxy") {
+  const std::string script = python(R"(import os, subprocess
+s = create_server(('127.0.0.1', 0))
+curl = subprocess.Popen(['curl', '-sS', 'http://localhost:%d' % s.getsockname()[1]])
+s.settimeout(30); c = s.accept()[0]; c.recv(999); c.send(b'HTTP/1.0 200 OK\r\n\r\ntcp '); c.close(); curl.wait()
+path = os.environ['TMPDIR'] + '/s'
+s = socket(AF_UNIX); s.bind(path); s.listen()
+c = socket(AF_UNIX); c.connect(path); c.send(b'unix'); print(s.accept()[0].recv(9).decode()))");
+  in_every_setting([&](const Setting& setting) {
+    const Scratch scratch(setting);
+    for (const Flags& flags : {Flags{}, Flags{"--allow-host", "unused.invalid"}}) {
+      const Finished finished = scratch.confined(script, flags);
+      CHECK_MESSAGE(finished.out == "tcp unix\n", finished.err);
+    }
+  });
+}
