@@ -22,6 +22,7 @@ const std::initializer_list<Subcommand> kSubcommands = {
     {"run", run, "[policy flags] -- COMMAND [ARG...]", "Runs a command in the sandbox."},
     {"tool", tool, "[policy flags] NAME JSON", "Runs one tool and prints its result as JSON."},
     {"mcp", mcp, "[policy flags]", "Serves the tools to an agent over standard input and output."},
+    {"console", console, "[policy flags] [DIR]", "Works in a workspace by hand, with sessions and /cwd."},
 };
 
 std::string usage() {

@@ -1,0 +1,233 @@
+#include <fcntl.h>
+#include <poll.h>
+#include <sqlite3.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "tests/support/fixture.hpp"
+
+using namespace beneath;
+using namespace beneath::test;
+
+namespace {
+
+// `beneath console` on a pseudo-terminal of its own.
+class Screen {
+ public:
+  explicit Screen(const Scratch& scratch) : master_(::posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC)) {
+    const winsize size{50, 200};
+    REQUIRE((::unlockpt(master_.get()) == 0 && ::ioctl(master_.get(), TIOCSWINSZ, &size) == 0));
+    terminal_.reset(::ioctl(master_.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC));
+    Launch launch = scratch.launch({"beneath", "console"});
+    std::erase_if(launch.env, [](const std::string& entry) { return entry.starts_with("TERM="); });
+    launch.env.emplace_back("TERM=xterm");
+    launch.before_exec = [this] {
+      ::setsid();
+      ::ioctl(terminal_.get(), TIOCSCTTY, 0);
+      for (const int fd : {0, 1, 2}) ::dup2(terminal_.get(), fd);
+    };
+    process_.emplace(launch);
+  }
+
+  void type(std::string_view keys) const { must(write_all(master_.get(), keys)); }
+
+  // All that appears up to and with `text`.
+  std::string until(std::string_view text) {
+    while (!contains(unseen_, text)) {
+      pollfd ready{master_.get(), POLLIN, 0};
+      if (::poll(&ready, 1, 60'000) <= 0) FAIL("'", text, "' did not appear after: ", printable(unseen_, "\n"));
+      std::array<char, 4096> chunk{};
+      unseen_.append(chunk.data(), std::max<ssize_t>(::read(master_.get(), chunk.data(), chunk.size()), 0));
+    }
+    const std::string seen = unseen_.substr(0, unseen_.find(text) + text.size());
+    unseen_.erase(0, seen.size());
+    return seen;
+  }
+
+  // Presses Enter after `keys`, and returns what follows the line, with the next idle prompt.
+  std::string enter(std::string_view keys) {
+    type(cat(keys, '\r'));
+    until("\n");
+    return idle();
+  }
+  std::string idle() {
+    std::string seen = until("]> ");
+    while (seen.ends_with("busy]> ")) seen += until("]> ");
+    return seen;
+  }
+
+  int leave() {
+    type("\4");
+    const int exit_code = process_->finish().exit_code;
+    termios modes{};
+    ::tcgetattr(terminal_.get(), &modes);
+    CHECK((modes.c_lflag & (ECHO | ICANON)) == (ECHO | ICANON));
+    return exit_code;
+  }
+
+ private:
+  Fd master_, terminal_;
+  std::optional<Process> process_;
+  std::string unseen_;
+};
+
+std::string session_in(const std::string& prompt) {
+  const std::size_t open = prompt.rfind(" [") + 2;
+  return prompt.substr(open, prompt.rfind(']') - open);
+}
+
+// Two repositories: ws, and out beside it.
+void make_workspaces(const Scratch& scratch) {
+  scratch.init_repository();
+  scratch.write("ws/sub/apple.txt", "from the first\n");
+  scratch.write("out/apricot.txt", "from the second\n");
+  CHECK_EXIT(scratch.shell("git init -q $OUT"), 0);
+}
+
+}  // namespace
+
+#define CHECK_SHOWS(text, part)                                   \
+  do {                                                            \
+    const std::string shown = (text);                             \
+    CHECK_MESSAGE(contains(shown, part), printable(shown, "\n")); \
+  } while (false)
+
+TEST_CASE("on a terminal: both kinds of /cwd, the busy refusal, completion, and resuming after a restart") {
+  in_every_setting([](const Setting& setting) {
+    const Scratch scratch(setting);
+    make_workspaces(scratch);
+    std::string first;
+    {
+      Screen screen(scratch);
+      first = session_in(screen.idle());
+      CHECK_SHOWS(screen.enter("/rea\tsu\ta\t"), "from the first");
+      CHECK_SHOWS(screen.enter("/cwd s\t"), cat("ws:sub [", first, "]> "));
+      CHECK_SHOWS(screen.enter("cat ap\t"), "from the first");
+      CHECK_SHOWS(screen.enter("/history"), "filesystem_read_file sub/apple.txt");
+      CHECK_SHOWS(screen.enter("/cwd /no/such/place"), cat("ws:sub [", first, "]> "));
+
+      screen.type("echo $((6*7)); sleep 600\r");
+      screen.until("42\r\n");
+      screen.type("/cwd ../../out\r");
+      screen.until("busy: `echo $((6*7)); sleep 600` is still running");
+      screen.type("touch queued\r");
+      screen.until("(queued");
+      screen.type("\3");
+      CHECK_SHOWS(screen.idle(), "cancelled");
+      CHECK_FALSE(scratch.exists("ws/sub/queued"));
+
+      const std::string switched = screen.enter("/cwd ../../ou\t");
+      CHECK_SHOWS(switched, "out:. [");
+      CHECK(session_in(switched) != first);
+      CHECK_SHOWS(screen.enter("\20/sessions"), "No sessions");  // Ctrl-P has no line to bring back.
+      CHECK_SHOWS(screen.enter("/resume " + first), "no such session");
+      CHECK_SHOWS(screen.enter("cat ap\t"), "from the second");
+      CHECK_SHOWS(screen.enter("touch new ../ws/new"), "(exit code 1)");
+      CHECK(scratch.exists("out/new"));
+      CHECK_FALSE(scratch.exists("ws/new"));
+      CHECK(screen.leave() == 0);
+    }
+    Screen screen(scratch);
+    CHECK(session_in(screen.idle()) != first);
+    CHECK_FALSE(contains(screen.enter("/sessions"), "apricot"));
+    const std::string resumed = screen.enter("/resume");
+    CHECK_SHOWS(resumed, "cat apple.txt");
+    CHECK_SHOWS(resumed, cat("ws:sub [", first, "]> "));
+    screen.type("\22cat a");  // Ctrl-R
+    screen.until("ple.txt");
+    screen.type("\r");
+    screen.until("from the first");
+  });
+}
+
+TEST_CASE("a question is a prompt, and 'always' ends with the workspace") {
+  const Scratch scratch;
+  make_workspaces(scratch);
+  scratch.write("home/.config/beneath/config.json", R"({"rules": [{"decision": "ask", "tool": "bash"}]})");
+  Screen screen(scratch);
+  screen.idle();
+  const auto answer = [&](std::string_view keys) {
+    screen.type("echo x >>log\r");
+    CHECK_SHOWS(screen.until("Allow? "), "execute: echo x >>log");
+    screen.type(keys);
+    return screen.idle();
+  };
+  CHECK_SHOWS(answer("\r"), "permission_denied");
+  answer("\3");
+  CHECK_FALSE(scratch.exists("ws/log"));
+  answer("y\r");
+  answer("a\r");
+  screen.enter("echo x >>log");
+  CHECK(scratch.read("ws/log") == "x\nx\nx\n");
+  screen.enter("/cwd ../out");
+  answer("n\r");
+  CHECK_FALSE(scratch.exists("out/log"));
+
+  CHECK_SHOWS(scratch.run({"beneath", "console"}, "touch piped\ny\n").out, "approval_required");
+  CHECK_FALSE(scratch.exists("ws/piped"));
+}
+
+TEST_CASE("/cwd is refused during a compaction") {
+  const Scratch scratch;
+  make_workspaces(scratch);
+  Screen screen(scratch);
+  screen.idle();
+  for (int i = 0; i < 12; ++i) screen.enter("seq 500");
+
+  // The compaction lasts for as long as the test holds the store.
+  const std::string store(trim(scratch.shell("find ~ -name sessions.db").out));
+  sqlite3* database = nullptr;
+  REQUIRE(::sqlite3_open_v2(store.c_str(), &database, SQLITE_OPEN_READWRITE, nullptr) == SQLITE_OK);
+  REQUIRE(::sqlite3_exec(database, "BEGIN IMMEDIATE", nullptr, nullptr, nullptr) == SQLITE_OK);
+  screen.type("/compact\r/cwd ../out\r");
+  screen.until("busy: the compaction is still running");
+  ::sqlite3_close(database);
+  CHECK_SHOWS(screen.idle(), "Compacted 2 calls");
+  CHECK_SHOWS(screen.enter("/cwd ../out"), "out:. [");
+}
+
+TEST_CASE("names with escapes and invalid UTF-8 are shown as text, and can be completed") {
+  const Scratch scratch;
+  scratch.write("ws/a\033]0;x\7\xff é/f", "red \033[31m\n");
+  scratch.write("ws/ab", "");
+  Screen screen(scratch);
+  screen.idle();
+  screen.type("cat a\t");
+  std::string all = screen.until("ab");
+  screen.idle();
+  all += screen.enter("\25ls; rm ab");  // Ctrl-U
+  all += screen.enter("/read a\t\t");
+  CHECK_SHOWS(all, "red \\x1b[31m");
+  all += screen.enter("/cwd a\t");
+  CHECK_SHOWS(all, "ws:a\\x1b]0;x\\x07\\xff é [");
+  for (const auto* raw : {"\033]", "\033[31m", "\xff"}) CHECK_FALSE(contains(all, raw));
+}
+
+TEST_CASE("piped lines run one after another, each to its end") {
+  const Scratch scratch;
+  make_workspaces(scratch);
+  const auto run = [&](const std::string& lines) { return scratch.run({"beneath", "console", "sub"}, lines); };
+  Finished finished = run("\xef\xbb\xbfsleep 0.4; /bin/echo one\r\n\r\n/cwd ../../out\r\n/bin/cat ap*\r\nexit 3");
+  CHECK(finished.out ==
+        cat("one\nNow confined to ", scratch.outside, ", in a new session.\nfrom the second\n(exit code 3)\n"));
+  CHECK(finished.exit_code == 3);
+
+  finished = run(cat("/tool bash {\n/nope\n/read\n/grep 'a\n", std::string(17 << 20, 'x'), "\n/check ../out/f\n",
+                     R"(/tool filesystem_write_file {"path": "n", "content": "Needle\n"})",
+                     "\n/grep -iE 'n.*dle$'\n/glob **/*.txt\n/cwd\n"));
+  for (const auto* part : {"invalid_arguments", "no command /nope", "usage: /read", "not closed", "too_large",
+                           "outside_workspace", "n:1: Needle", "sub/apple.txt\n", "workdir    sub\n"}) {
+    CHECK_SHOWS(finished.out, part);
+  }
+  CHECK_EXIT(finished, 0);
+
+  finished = scratch.shell("echo yes | beneath console | head -n 1");
+  CHECK(finished.out == "y\n");
+  CHECK_SHOWS(finished.err, "cannot write to standard output");
+  CHECK_EXIT(scratch.shell("beneath console /no/such/place"), 2);
+}
