@@ -95,7 +95,10 @@ Result<Sandbox> set_up(Setup setup, Progress& progress) {
     const std::string temp = !plan.namespaces                 ? progress.temp.path
                              : places.writable_around("/tmp") ? "/tmp"
                                                               : "/dev/shm";
-    spec.env.insert(spec.env.begin(), {"HOME=" + spec.home(), "TMPDIR=" + temp});
+    // Java heeds neither HOME nor TMPDIR, and zsh has a variable of its own.
+    const std::string java =
+        cat("JAVA_TOOL_OPTIONS=-Duser.home=", shell_quote(spec.home()), " -Djava.io.tmpdir=", shell_quote(temp));
+    spec.env.insert(spec.env.begin(), {"HOME=" + spec.home(), "TMPDIR=" + temp, cat("TMPPREFIX=", temp, "/zsh"), java});
     spec.env.insert(spec.env.end(), ends.env.begin(), ends.env.end());
   }
   spec.env = without_repeats(spec.env);
