@@ -259,18 +259,19 @@ TEST_CASE_FIXTURE(Embedded, "a rebuild gives a new helper, a new root and a stor
 }
 
 TEST_CASE_FIXTURE(Embedded, "1,000 rebuilds leak no descriptor or process") {
-  runtime();
   const std::size_t before = count_descriptors(::getpid());
+  must(runtime().start());
+  const std::size_t running = count_descriptors(::getpid());
   for (int i = 0; i < 1000; ++i) {
     must(bundle->rebuild_workspace(i % 2 == 0 ? scratch.outside : scratch.root));
     if (i % 100 != 0) continue;
     how.session = runtime().new_session();
     CHECK((bash("true").ok() && call("filesystem_list_dir", {{"path", "."}}).ok()));
   }
-  CHECK(children_of(::getpid()).size() == 1);
-  CHECK(count_descriptors(::getpid()) <= before + 3);
+  CHECK(descendants_of(::getpid()).size() == 1);
+  CHECK(count_descriptors(::getpid()) == running);
   bundle.reset();
-  CHECK(children_of(::getpid()).empty());
+  CHECK(descendants_of(::getpid()).empty());
   CHECK(count_descriptors(::getpid()) == before);
 }
 

@@ -3,6 +3,7 @@
 #include <sys/file.h>
 
 #include <cstdlib>
+#include <map>
 
 #include "base/file.hpp"
 #include "base/text.hpp"
@@ -16,10 +17,10 @@ std::vector<DirEntry> entries_of(const std::string& path) {
 
 std::string status_of(pid_t pid, const std::string& field) {
   const std::string status = read_file(AT_FDCWD, cat("/proc/", pid, "/status"), 1 << 16).value_or("");
-  for (const std::string_view line : split(status, '\n')) {
-    if (line.starts_with(field + ':')) return std::string(split(trim(line.substr(field.size() + 1)), ' ').at(0));
-  }
-  return "";
+  const std::size_t at = status.find(cat('\n', field, ':'));
+  if (at == std::string::npos) return "";
+  const std::string_view value = trim(std::string_view(status).substr(at + field.size() + 2));
+  return std::string(value.substr(0, value.find_first_of(" \n")));
 }
 
 }  // namespace
@@ -31,21 +32,17 @@ BundleOptions options_for(const Scratch& scratch) {
   return {.start = scratch.root, .helper = program("sandbox-helper")};
 }
 
-std::vector<pid_t> children_of(pid_t parent) {
-  std::vector<pid_t> children;
+std::vector<pid_t> descendants_of(pid_t parent) {
+  std::multimap<pid_t, pid_t> children;
   for (const DirEntry& entry : entries_of("/proc")) {
     const auto pid = parse_number<pid_t>(entry.name);
-    if (pid && status_of(*pid, "PPid") == cat(parent)) children.push_back(*pid);
+    if (pid) children.emplace(parse_number<pid_t>(status_of(*pid, "PPid")).value_or(0), *pid);
   }
-  return children;
-}
-
-std::vector<pid_t> descendants_of(pid_t parent) {
-  std::vector<pid_t> all = children_of(parent);
+  std::vector<pid_t> all{parent};
   for (std::size_t i = 0; i < all.size(); ++i) {
-    for (const pid_t child : children_of(all[i])) all.push_back(child);
+    for (auto [child, end] = children.equal_range(all[i]); child != end; ++child) all.push_back(child->second);
   }
-  return all;
+  return {all.begin() + 1, all.end()};
 }
 
 bool is_running(pid_t pid) {

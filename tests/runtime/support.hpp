@@ -11,7 +11,7 @@ namespace beneath::test {
 // Makes the scratch home this process's own, and gives the options for a bundle on the scratch workspace.
 BundleOptions options_for(const Scratch& scratch);
 
-std::vector<pid_t> children_of(pid_t parent);
+// Parents before their children.
 std::vector<pid_t> descendants_of(pid_t parent);
 // A zombie counts as gone.
 bool is_running(pid_t pid);
