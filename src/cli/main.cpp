@@ -23,6 +23,8 @@ const std::initializer_list<Subcommand> kSubcommands = {
     {"tool", tool, "[policy flags] NAME JSON", "Runs one tool and prints its result as JSON."},
     {"mcp", mcp, "[policy flags]", "Serves the tools to an agent over standard input and output."},
     {"console", console, "[policy flags] [DIR]", "Works in a workspace by hand, with sessions and /cwd."},
+    {"verify", verify, "[policy flags] [--json] [--junit FILE]", "Tries to escape the sandbox, on throwaway fixtures."},
+    {"doctor", doctor, "[--json]", "Says what this host offers and what holds each guarantee."},
 };
 
 std::string usage() {
