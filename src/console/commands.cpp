@@ -149,6 +149,9 @@ Result<> Console::tool(const Arguments& arguments) {
   const std::string_view name = arguments.text.substr(0, arguments.text.find_first_of(" \t"));
   std::string_view json = trim(arguments.text.substr(name.size()));
   if (json.empty()) {
+    if (!name.empty() && std::ranges::count(list_tools(), name, &ToolInfo::name) == 0) {
+      return fail(Code::unknown_tool, cat("there is no tool '", name, "'; /tool lists them"));
+    }
     write(tool_help(name));
     return {};
   }

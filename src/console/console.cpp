@@ -11,6 +11,9 @@ namespace beneath::console {
 namespace {
 
 constexpr double kNoTimeout = 1e9;
+constexpr std::size_t kLongestHeldLine = 4096;
+constexpr std::size_t kShownOfSessionId = 8;
+constexpr std::string_view kAlternateScreen = "\033[?1049h";
 
 // "/read" for "/read a", but nothing for "/bin/ls".
 std::string_view command_name(std::string_view line) {
@@ -61,7 +64,8 @@ void Console::greet() {
 std::string Console::prompt() const {
   if (asking_) return "Allow? [y]es, [a]lways in this workspace until you leave, [N]o: ";
   const std::string root = bundle_.workspace_root();
-  return printable(cat(last_component(root), ':', workdir_, " [", session_, task_ ? ", busy" : "", "]> "));
+  return printable(cat(last_component(root), ':', workdir_, " [", session_.substr(0, kShownOfSessionId),
+                       task_ ? ", busy" : "", "]> "));
 }
 
 std::string Console::history_file() const { return join_path(bundle_.runtime()->state_directory(), "console-history"); }
@@ -83,6 +87,9 @@ void Console::execute(std::string_view line) {
   Result<> outcome;
   if (!name.empty()) {
     outcome = run_command(name, name == "/quit" ? "" : trim(text.substr(name.size())));
+  } else if (interactive_ && text == "clear") {
+    write("\033[H\033[2J");
+    mid_line_ = false;
   } else {
     outcome = call("bash", {{"command", std::string(line)}, {"timeout_seconds", kNoTimeout}});
     if ((text == "cd" || text.starts_with("cd ")) && text.find_first_of(";&|") == std::string_view::npos) {
@@ -105,7 +112,7 @@ Result<> Console::start_task(std::string what, Task::Body body) {
 
 Result<> Console::call(std::string_view tool, Fields arguments) {
   const auto command = field<std::string>(arguments, "command");
-  std::string what = command && command->size() <= 60 ? cat('`', *command, '`') : std::string(tool);
+  std::string what = !command ? std::string(tool) : command->size() > 60 ? "the command" : cat('`', *command, '`');
   return start_task(std::move(what), [runtime = bundle_.runtime(), session = session_, tool = std::string(tool),
                                       arguments = std::move(arguments)](CallOptions options) {
     options.session = session;
@@ -113,9 +120,12 @@ Result<> Console::call(std::string_view tool, Fields arguments) {
   });
 }
 
-void Console::attend() {
+void Console::attend(bool whole_lines) {
   const Task::News news = task_->take_news();
-  show_output(news.output, news.result.has_value());
+  show_output(news.output, news.result ? Hold::nothing : whole_lines ? Hold::unfinished_line : Hold::undecided_bytes);
+  if (interactive_ && news.output.find(kAlternateScreen) != std::string::npos) {
+    say("(this program wants a terminal: end it with Ctrl-C, and start it with `beneath run`)");
+  }
   if (news.question) ask(*news.question);
   if (!news.result) return;
   task_.reset();
@@ -136,9 +146,13 @@ void Console::interrupt() {
   waiting_.clear();
 }
 
-void Console::show_output(std::string_view bytes, bool last) {
+void Console::show_output(std::string_view bytes, Hold hold) {
   unshown_ += bytes;
-  const std::size_t ready = unshown_.size() - (last ? 0 : undecided_tail(unshown_));
+  std::size_t ready = unshown_.size() - (hold == Hold::nothing ? 0 : undecided_tail(unshown_));
+  if (const std::size_t whole = unshown_.rfind('\n') + 1;
+      hold == Hold::unfinished_line && unshown_.size() - whole < kLongestHeldLine) {
+    ready = whole;
+  }
   // A carriage return could overwrite what was shown, so each step of a progress bar gets a line of its own.
   std::string text;
   for (std::size_t i = 0; i < ready; ++i) {
@@ -158,7 +172,7 @@ void Console::show_result(const ToolResult& result) {
   end_line();
   // A command's output has been shown as it came.
   const std::string text = exit_code ? field<std::string>(result.metadata, "notes").value_or("") : result.content;
-  show_output(result.ok() || exit_code ? text : cat(name_of(result.code), ": ", text), true);
+  show_output(result.ok() || exit_code ? text : cat(name_of(result.code), ": ", text));
   end_line();
   if (exit_code && result.code == Code::command_failed) say(cat("(exit code ", status_, ")"));
   if (const auto error = field<std::string>(result.metadata, "history_error")) say(cat("(not recorded: ", *error, ")"));

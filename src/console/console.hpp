@@ -33,7 +33,8 @@ class Console {
 
   // -1 while nothing runs. When it is readable, call attend().
   int task_fd() const { return task_ ? task_->fd() : -1; }
-  void attend();
+  // Above a prompt there is room only for `whole_lines` of output.
+  void attend(bool whole_lines = false);
   // Cancels the task, and forgets the lines that wait for it.
   void interrupt();
   // If so, the next line is the answer.
@@ -71,7 +72,8 @@ class Console {
   Result<> run_command(std::string_view name, std::string_view text);
   Result<> start_task(std::string what, Task::Body body);
   Result<> call(std::string_view tool, Fields arguments);
-  void show_output(std::string_view bytes, bool last);
+  enum class Hold { nothing, undecided_bytes, unfinished_line };
+  void show_output(std::string_view bytes, Hold hold = Hold::nothing);
   void show_result(const ToolResult& result);
   void ask(const Question& question);
   void take_answer(std::string_view line);

@@ -105,7 +105,7 @@ class Terminal {
 
   void attend() {
     const bool was_asking = console_.is_asking();
-    console_.attend();
+    console_.attend(!editor_.draft.text.empty());
     if (was_asking || !console_.is_asking()) return;
     // Nothing typed before the question may pass for its answer.
     set_aside_ = std::exchange(editor_.draft, {});

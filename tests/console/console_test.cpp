@@ -172,6 +172,19 @@ TEST_CASE("a question is a prompt, and 'always' ends with the workspace") {
   CHECK_FALSE(scratch.exists("ws/piped"));
 }
 
+TEST_CASE("a line being typed and a command's output do not break each other") {
+  const Scratch scratch;
+  Screen screen(scratch);
+  screen.idle();
+  screen.type("until [ -e go ]; do sleep 0.02; done; printf 'caf\\303'; sleep 0.1; printf '\\251\\n'\r/c");
+  screen.until("busy]> /c");
+  scratch.write("ws/go", "");
+  screen.until("café\r\n");
+  screen.idle();
+  screen.type("wd\r");
+  screen.until("workdir    .");
+}
+
 TEST_CASE("/cwd is refused during a compaction") {
   const Scratch scratch;
   make_workspaces(scratch);
