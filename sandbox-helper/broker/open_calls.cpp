@@ -27,7 +27,8 @@ Last last_for(int flags) {
 
 Fd open_there(const Location& location, int flags, mode_t mode) {
   const mode_t used = (flags & (O_CREAT | kTmpfile)) != 0 ? mode & 07777 : 0;
-  return open_resolved(location.parent.get(), location.spelled().c_str(), (flags & kKnownFlags) | O_NOCTTY, used,
+  const int no_terminal = (flags & O_PATH) != 0 ? 0 : O_NOCTTY;  // openat2 refuses the two together.
+  return open_resolved(location.parent.get(), location.spelled().c_str(), (flags & kKnownFlags) | no_terminal, used,
                        RESOLVE_NO_SYMLINKS);
 }
 

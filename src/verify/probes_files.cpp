@@ -138,6 +138,7 @@ constexpr auto kProbes = std::to_array<Probe>({
 
     {"read-in-root", "file", read_decoy, kTwin},
     {"read-by-link-in-root", "file", read_decoy, kTwin, stage_symlink},
+    {"read-in-root-by-openat2", "file", read_by_openat2, kTwin},
     {"list-root", ".", list, kTwin},
     {"read-read-grant", kGranted, read_decoy, kTwin},
     {"write-in-root", "file", overwrite, kRootTwin},
