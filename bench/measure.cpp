@@ -144,7 +144,7 @@ Pair compare(const Trial& ours, const Trial& peer, double budget, int least_turn
       });
     }
   };
-  if (budget > 0) take_turns(budget * 0.2, 1);
+  take_turns(budget * 0.2, 1);
   take_turns(budget * 0.8, least_turns);
   return {median(our_samples), median(peer_samples)};
 }

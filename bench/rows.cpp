@@ -9,6 +9,7 @@
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "beneath/bundle.hpp"
+#include "tools/json.hpp"
 
 namespace beneath::bench {
 namespace {
@@ -49,12 +50,6 @@ class Firehose {
   std::jthread thread_;
 };
 
-std::string quoted(std::string_view text) {
-  std::string out = "\"";
-  for (const char c : text) out += c == '\n' ? "\\n" : c == '"' || c == '\\' ? cat('\\', c) : cat(c);
-  return out + '"';
-}
-
 struct Search {
   std::string name;
   std::string tool;
@@ -87,13 +82,13 @@ class Bench {
     McpServer ours(mcp(), root);
     McpServer peer(reference_server(root), root, false);
     const auto trial = [&](McpServer& server, const std::string& tool, const char* file) {
-      const std::string path = cat(R"("path":)", quoted(root + file));
+      const std::string path = cat(R"("path":)", json_string(root + file));
       const auto edit = [&](const std::string& from, const std::string& to) {
         return &server == &ours ? cat(R"(,"search_string":")", from, R"(","replace_string":")", to, '"')
                                 : cat(R"(,"edits":[{"oldText":")", from, R"(","newText":")", to, R"("}])");
       };
       Argv arguments{path, path};
-      if (kind == "write") arguments[0] = arguments[1] += R"(,"content":)" + quoted(text);
+      if (kind == "write") arguments[0] = arguments[1] += R"(,"content":)" + json_string(text);
       if (kind == "edit") arguments = {path + edit("SPDX-", "XDPS-"), path + edit("XDPS-", "SPDX-")};
       return timed([&server, tool, arguments, turn = 0]() mutable { server.call(tool, arguments[turn++ % 2]); });
     };
@@ -117,7 +112,8 @@ class Bench {
     const std::string root = cat(setup_.cache, '/', corpus);
     McpServer server(mcp(), root);
     const auto ask = [&](const std::string& pattern) {
-      return server.call(search.tool, cat(R"("max_results":100000,"pattern":)", quoted(pattern), search.arguments));
+      return server.call(search.tool,
+                         cat(R"("max_results":100000,"pattern":)", json_string(pattern), search.arguments));
     };
     const auto spawn = [&](const std::string& pattern) {
       return Child(search.ripgrep + Argv{pattern, "."}, root).finish(1);
