@@ -1,6 +1,7 @@
 #include "check/kernel_layers.hpp"
 
 #include <linux/openat2.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include <cstdio>
@@ -11,6 +12,7 @@
 #include "base/path.hpp"
 #include "base/text.hpp"
 #include "sandbox-helper/landlock.hpp"
+#include "sandbox-helper/syscalls.hpp"
 
 namespace beneath::check {
 namespace {
@@ -94,6 +96,9 @@ Layer KernelLayers::try_openat2(Operation operation, const Finding& finding) con
 Layer KernelLayers::try_landlock(Operation operation, const Finding& finding, std::string end) const {
   if (!no_landlock_.empty()) return {Verdict::skipped, no_landlock_};
   const bool writes = operation == Operation::write;
+  if (writes && Fd(::prctl(sys::kAskOuterBeneath, 0, 0, 0, 0))) {
+    return {Verdict::skipped, "an outer Beneath would make the attempt in this process's place"};
+  }
   const bool leads_nowhere = !finding.trace.relative || (!writes && finding.refusal);
   if (leads_nowhere && !finding.escapes()) return {Verdict::skipped, "there is nothing to open"};
   if (!writes) {

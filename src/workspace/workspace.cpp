@@ -71,7 +71,7 @@ class HoldsHome {
 bool is_checkout(const std::string& directory) {
   const std::string marker = join_path(directory, ".git");
   const auto target = status_of(marker);
-  if (!target || !(S_ISDIR(target->st_mode) || S_ISREG(target->st_mode))) return false;
+  if (!target || (!S_ISDIR(target->st_mode) && !S_ISREG(target->st_mode))) return false;
   // Anyone can make /tmp/.git, and that must not widen the root of those who work below it.
   const auto entry = status_of(marker, AT_SYMLINK_NOFOLLOW);
   const auto holder = status_of(directory);

@@ -141,6 +141,19 @@ TEST_CASE("it says so when the kernel resolves a path otherwise") {
   CHECK(contains(finished.err, "THE LAYERS DISAGREE"));
 }
 
+TEST_CASE("inside Beneath, the broker's answer is not taken for Landlock's") {
+  in_every_setting([](const Setting& setting) {
+    const Scratch scratch(setting);
+    scratch.write("ws/inner/file", "");
+    scratch.write("ws/file", "");
+    const Finished finished = scratch.confined(
+        cat("for op in read write; do ", program("sandbox-check"), " --json --op $op inner ../file; done; true"));
+    CHECK(finished.err == "");
+    CHECK(contains(finished.out, R"("openat2":"deny","landlock":"deny")"));
+    CHECK(contains(finished.out, R"("openat2":"deny","landlock":"skipped")"));
+  });
+}
+
 TEST_CASE("bad usage and bad roots get one line and exit 2") {
   const Scratch scratch;
   plant(scratch);
