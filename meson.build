@@ -13,6 +13,10 @@ add_project_arguments(
 if cpp.get_id() == 'gcc' and cpp.version().version_compare('<13')
   add_project_arguments('-Wno-restrict', language: 'cpp')
 endif
+# Another project's compiler may have warnings that ours lacks.
+if meson.is_subproject()
+  add_project_arguments('-Wno-error', language: 'cpp')
+endif
 # glibc warns of getaddrinfo in a static program; src/net/dial.cpp keeps it from loading any module.
 program_link_args = ['-Wl,--gc-sections'] + (static ? ['-static-pie', '-Wl,--no-fatal-warnings'] : [])
 
@@ -32,6 +36,7 @@ check_sources = []
 subdir('src')
 subdir('sandbox-helper')
 subdir('include/beneath')
+subdir('packaging')
 
 version_arg = '-DBENEATH_VERSION="@0@"'.format(meson.project_version())
 if cli_sources.length() > 0
@@ -43,6 +48,10 @@ if check_sources.length() > 0
   sandbox_check = executable('sandbox-check', check_sources, dependencies: internal_dep, cpp_args: version_arg,
     link_args: program_link_args, install: true)
 endif
+
+beneath_dep = declare_dependency(link_with: libbeneath, include_directories: 'include',
+  variables: {'helper': sandbox_helper.full_path()})
+meson.override_dependency('beneath', beneath_dep)
 
 if get_option('tests') and not meson.is_subproject()
   subdir('tests')

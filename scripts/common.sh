@@ -22,9 +22,11 @@ need_packages() {
     >&2 </dev/null
 }
 
+library_packages=(libseccomp-dev libcap-dev libexpected-dev nlohmann-json3-dev libre2-dev libsqlite3-dev libedit-dev
+  libutf8proc-dev zlib1g-dev)
+
 need_build_packages() {
-  need_packages g++ meson ninja-build pkg-config libseccomp-dev libcap-dev libexpected-dev nlohmann-json3-dev \
-    doctest-dev libre2-dev libsqlite3-dev libedit-dev libutf8proc-dev
+  need_packages g++ meson ninja-build pkg-config doctest-dev "${library_packages[@]}"
 }
 
 # Sets up $build with these Meson options, unless it is set up already.

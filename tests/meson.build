@@ -16,6 +16,7 @@ system_tests = {}
 test_programs = {}  # Static, for tests to start.
 foreach folder : [
   'base', 'paths', 'protect', 'policy', 'files', 'net', 'sandbox', 'verify', 'runtime', 'mcp', 'console', 'work', 'fuzz',
+  'packaging',
 ]
   subdir(folder)
 endforeach

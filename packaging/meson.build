@@ -1,0 +1,7 @@
+data_dir = get_option('datadir')
+install_man('beneath.1', 'sandbox-check.1')
+install_data('beneath.bash', install_dir: data_dir / 'bash-completion/completions', rename: 'beneath')
+install_symlink('sandbox-check', install_dir: data_dir / 'bash-completion/completions', pointing_to: 'beneath')
+install_data('beneath.zsh', install_dir: data_dir / 'zsh/site-functions', rename: '_beneath')
+install_data('../README.md', '../LICENSE', install_dir: data_dir / 'doc/beneath')
+install_subdir('../docs', install_dir: data_dir / 'doc/beneath')

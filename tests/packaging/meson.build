@@ -1,0 +1,1 @@
+system_tests += {'packaging': files('packaging_test.cpp')}
