@@ -45,7 +45,7 @@ for flag text in ${(kv)described}; do
 done
 
 case $command in
-  run) specs+=('(-)*::command:_normal') ;;
+  run) specs+=('(-)*:::command: _normal') ;;
   tool) specs+=("1:tool:($(print -l $help | sed -n 's/^  \([a-z_]\+\) .*/\1/p'))" '2:JSON: ') ;;
   console) specs+=('1:directory:_files -/') ;;
   '') specs+=('1:root:_files -/' '*:path:_files -W ${${~line[1]}:a}') ;;

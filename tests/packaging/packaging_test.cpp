@@ -93,7 +93,7 @@ TEST_CASE("zsh completes commands, values and operands") {
       {"beneath run --allow-h", "ost="},
       {"beneath run --read-only --profile cl", "aude "},
       {"beneath run --net=", "all "},
-      {"beneath run --read . -- sandbox-ch", "eck "},
+      {"beneath run --read . -- whoam", "i "},
       {"beneath run -- sandbox-check --j", "son "},
       {"beneath verify --ju", "nit="},
       {"beneath tool filesystem_e", "dit "},
