@@ -77,7 +77,7 @@ class Network::State {
     for (auto port = ends.publish.begin(); port != ends.publish.end(); ++port) {
       if (std::find(ends.publish.begin(), port, *port) != port) continue;
       auto listener = listen_on_loopback(*port);
-      if (!listener) return fail(listener.error().code, cat("--publish ", *port, ": ", listener.error().message));
+      if (!listener) return fail_errno(cat("--publish ", *port, ": cannot listen"), listener.error().error_number);
       add_relay(std::move(*listener), *port, [this, make = ends.socket_inside](int family) {
         const std::lock_guard lock(socket_inside_mutex_);
         return make(family);

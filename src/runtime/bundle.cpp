@@ -49,7 +49,13 @@ Result<> RuntimeBundle::rebuild_workspace(const std::string& path) {
   if (!ticket) return Failure(ticket.error());
 
   std::shared_ptr<Runtime> fresh = TRY(build(options_, path, std::nullopt));
-  TRY(fresh->start());
+  Result<> started = fresh->start();
+  // Only one helper can have a published port. The old one is idle, and its next call would start another.
+  if (!started && started.error().error_number == EADDRINUSE && !state.resident.spec().publish.empty()) {
+    state.resident.stop();
+    started = fresh->start();
+  }
+  TRY(started);
   {
     const std::lock_guard lock(mutex_);
     state.activity.retire();

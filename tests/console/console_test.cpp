@@ -1,15 +1,7 @@
-#include <fcntl.h>
-#include <poll.h>
 #include <sqlite3.h>
-#include <sys/ioctl.h>
-#include <termios.h>
 
-#include <array>
-#include <cstdlib>
-
-#include "base/file.hpp"
 #include "base/text.hpp"
-#include "tests/support/fixture.hpp"
+#include "tests/support/terminal.hpp"
 
 using namespace beneath;
 using namespace beneath::test;
@@ -17,37 +9,9 @@ using namespace beneath::test;
 namespace {
 
 // `beneath console` on a pseudo-terminal of its own.
-class Screen {
+class Screen : public Terminal {
  public:
-  explicit Screen(const Scratch& scratch) : master_(::posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC)) {
-    const winsize size{50, 200};
-    REQUIRE((::unlockpt(master_.get()) == 0 && ::ioctl(master_.get(), TIOCSWINSZ, &size) == 0));
-    terminal_.reset(::ioctl(master_.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC));
-    Launch launch = scratch.launch({"beneath", "console"});
-    std::erase_if(launch.env, [](const std::string& entry) { return entry.starts_with("TERM="); });
-    launch.env.emplace_back("TERM=xterm");
-    launch.before_exec = [this] {
-      ::setsid();
-      ::ioctl(terminal_.get(), TIOCSCTTY, 0);
-      for (const int fd : {0, 1, 2}) ::dup2(terminal_.get(), fd);
-    };
-    process_.emplace(launch);
-  }
-
-  void type(std::string_view keys) const { must(write_all(master_.get(), keys)); }
-
-  // All that appears up to and with `text`.
-  std::string until(std::string_view text) {
-    while (!contains(unseen_, text)) {
-      pollfd ready{master_.get(), POLLIN, 0};
-      if (::poll(&ready, 1, 60'000) <= 0) FAIL("'", text, "' did not appear after: ", printable(unseen_, "\n"));
-      std::array<char, 4096> chunk{};
-      unseen_.append(chunk.data(), std::max<ssize_t>(::read(master_.get(), chunk.data(), chunk.size()), 0));
-    }
-    const std::string seen = unseen_.substr(0, unseen_.find(text) + text.size());
-    unseen_.erase(0, seen.size());
-    return seen;
-  }
+  explicit Screen(const Scratch& scratch) : Terminal(scratch.launch({"beneath", "console"})) {}
 
   // Presses Enter after `keys`, and returns what follows the line, with the next idle prompt.
   std::string enter(std::string_view keys) {
@@ -63,17 +27,8 @@ class Screen {
 
   int leave() {
     type("\4");
-    const int exit_code = process_->finish().exit_code;
-    termios modes{};
-    ::tcgetattr(terminal_.get(), &modes);
-    CHECK((modes.c_lflag & (ECHO | ICANON)) == (ECHO | ICANON));
-    return exit_code;
+    return finish();
   }
-
- private:
-  Fd master_, terminal_;
-  std::optional<Process> process_;
-  std::string unseen_;
 };
 
 std::string session_in(const std::string& prompt) {

@@ -194,3 +194,18 @@ c = socket(AF_UNIX); c.connect(path); c.send(b'unix'); print(s.accept()[0].recv(
     }
   });
 }
+
+TEST_CASE("a published port moves with the console into another workspace") {
+  in_every_setting([](const Setting& setting) {
+    const Scratch scratch(setting);
+    const std::uint16_t port = Listener().port;
+    Process console(scratch.launch({"beneath", "console", "--publish", cat(port)}));
+    console.write(cat("/cwd ../out\n",
+                      R"(/usr/bin/python3 -ISc 'import socket; s = socket.create_server(("127.0.0.1", )", port,
+                      R"()); print("up", flush=True); s.accept()[0].send(b"hi")')", "\n"));
+    REQUIRE(console.read_line().starts_with("Now confined to " + scratch.outside));
+    REQUIRE(console.read_line() == "up");
+    CHECK(Peer::connect(port).read_to_end() == "hi");
+    CHECK_EXIT(console.finish(), 0);
+  });
+}
