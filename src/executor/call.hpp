@@ -21,6 +21,8 @@ struct Call {
   ThreadPool& threads;
   std::function<void()> hand_over;  // Has another thread read requests from now on.
   std::atomic<bool> cancelled = false;
+  // The last hold on a file that the call replaced. Freeing a file waits for the disk, which the reply need not.
+  Fd replaced;
 
   // Comes before any work that may take long, and between its steps.
   Result<> checkpoint() {

@@ -48,17 +48,17 @@ void copy_extended_attributes(int from, int to) {
 
 }  // namespace
 
-Replacement::Replacement(const Place& place)
-    : place_(place), name_(cat(".beneath-draft-", std::hash<std::string_view>()(place.name()))) {}
+Replacement::Replacement(Call& call, const Place& place)
+    : call_(call), place_(place), name_(cat(".beneath-draft-", std::hash<std::string_view>()(place.name()))) {}
 
 Replacement::~Replacement() {
   if (draft_) ::unlinkat(place_.directory(), name_.c_str(), 0);
 }
 
 Result<Replacement> Replacement::begin(Call& call, const Place& place, mode_t mode) {
-  Replacement replacement(place);
+  Replacement replacement(call, place);
   const auto before = TRY(replaceable(place));
-  TRY(replacement.take_turn(call, before ? before->st_mode & 0777 : mode));
+  TRY(replacement.take_turn(before ? before->st_mode & 0777 : mode));
   replacement.old_ = TRY(place.status());
   if (replacement.old_) TRY(require_regular(*replacement.old_, place.path()));
   return replacement;
@@ -71,7 +71,7 @@ bool Replacement::named_by_draft(int fd) const {
          same_file(held, named);
 }
 
-Result<> Replacement::take_turn(Call& call, mode_t mode) {
+Result<> Replacement::take_turn(mode_t mode) {
   using namespace std::chrono_literals;
   const int directory = place_.directory();
   const auto deadline = std::chrono::steady_clock::now() + 60s;
@@ -83,7 +83,7 @@ Result<> Replacement::take_turn(Call& call, mode_t mode) {
       return {};
     }
     if (!draft && draft.error().error_number != EEXIST) return fail_errno(place_.path(), draft.error().error_number);
-    TRY(call.checkpoint());
+    TRY(call_.checkpoint());
     // NFS locks only what is open for writing, which the draft of a read-only copy cannot be.
     auto other = open_at(directory, name_, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
     if (!other) other = open_at(directory, name_, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
@@ -107,19 +107,20 @@ Result<> Replacement::write(std::string_view bytes) const {
 }
 
 // Changes only what differs, since the broker has to carry out each change.
-Result<> Replacement::keep_attributes() const {
+Result<> Replacement::keep_attributes(int old_file) const {
   struct stat status{};
   if (::fstat(fd(), &status) != 0) return fail_errno(place_.path());
   mode_t mode = old_->st_mode;
   if (status.st_gid != old_->st_gid && ::fchown(fd(), -1, old_->st_gid) != 0) mode &= ~S_ISGID;
   if (status.st_uid != old_->st_uid && ::fchown(fd(), old_->st_uid, -1) != 0) mode &= ~S_ISUID;
-  if (const auto file = place_.open_regular()) copy_extended_attributes(file->fd.get(), fd());
+  if (old_file >= 0) copy_extended_attributes(old_file, fd());
   if (status.st_mode != mode && ::fchmod(fd(), mode & 07777) != 0) return fail_errno(place_.path());
   return {};
 }
 
 Result<> Replacement::commit(bool overwrite) {
-  if (old_) TRY(keep_attributes());
+  OpenFile old_file = old_ ? place_.open_regular().value_or(OpenFile()) : OpenFile();
+  if (old_) TRY(keep_attributes(old_file.fd.get()));
   // A network filesystem reports a full disk only on close, and closing the draft itself would give up the lock.
   const int copy = ::fcntl(fd(), F_DUPFD_CLOEXEC, 0);
   if (copy < 0 || ::close(copy) != 0) return fail_errno(place_.path());
@@ -129,6 +130,8 @@ Result<> Replacement::commit(bool overwrite) {
   }
   TRY(place_.rename_from(place_.directory(), name_.c_str(), overwrite));
   draft_.reset();
+  // A large file's space is given back before the reply, since the next call may need it.
+  if (old_file.size() <= kMaxContentBytes) call_.replaced = std::move(old_file.fd);
   return {};
 }
 

@@ -26,11 +26,12 @@ class Replacement {
   Result<> commit(bool overwrite = true);
 
  private:
-  explicit Replacement(const Place& place);
-  Result<> take_turn(Call& call, mode_t mode);
+  Replacement(Call& call, const Place& place);
+  Result<> take_turn(mode_t mode);
   bool named_by_draft(int fd) const;
-  Result<> keep_attributes() const;
+  Result<> keep_attributes(int old_file) const;
 
+  Call& call_;
   const Place& place_;
   std::string name_;
   Fd draft_;

@@ -96,9 +96,24 @@ class Worker {
       call.hand_over = [&] { reading = !hand_over(call); };
       const FileReply reply = reply_to(call);
       if (!call.hand_over) forget(call);
-      const std::lock_guard lock(sending_);
-      if (!channel_.send(reply)) ::shutdown(channel_.fd(), SHUT_RDWR);
+      send(reply);
+      if (call.replaced) close_aside(std::move(call.replaced));
     }
+  }
+
+  void send(const FileReply& reply) {
+    const std::lock_guard lock(sending_);
+    if (!channel_.send(reply)) ::shutdown(channel_.fd(), SHUT_RDWR);
+  }
+
+  // On this thread after all if the disk has fallen behind.
+  void close_aside(Fd file) {
+    constexpr int kMostAtOnce = 4;
+    const auto close_it = [this, fd = file.release()] {
+      ::close(fd);
+      --closing_;
+    };
+    if (++closing_ > kMostAtOnce || !threads_.start(close_it)) close_it();
   }
 
   bool hand_over(Call& call) {
@@ -130,6 +145,7 @@ class Worker {
   std::mutex sending_;
   std::mutex mutex_;
   std::vector<Call*> slow_calls_;
+  std::atomic<int> closing_ = 0;
   std::atomic<bool> closed_ = false;
   ThreadPool threads_;  // Last, so that its threads have ended before the rest goes.
 };
