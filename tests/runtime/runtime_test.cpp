@@ -261,6 +261,7 @@ TEST_CASE_FIXTURE(Embedded, "a rebuild gives a new helper, a new root and a stor
 TEST_CASE_FIXTURE(Embedded, "1,000 rebuilds leak no descriptor or process") {
   const std::size_t before = count_descriptors(::getpid());
   must(runtime().start());
+  const std::size_t processes = descendants_of(::getpid()).size();
   const std::size_t running = count_descriptors(::getpid());
   for (int i = 0; i < 1000; ++i) {
     must(bundle->rebuild_workspace(i % 2 == 0 ? scratch.outside : scratch.root));
@@ -268,7 +269,7 @@ TEST_CASE_FIXTURE(Embedded, "1,000 rebuilds leak no descriptor or process") {
     how.session = runtime().new_session();
     CHECK((bash("true").ok() && call("filesystem_list_dir", {{"path", "."}}).ok()));
   }
-  CHECK(descendants_of(::getpid()).size() == 1);
+  CHECK(descendants_of(::getpid()).size() == processes);
   CHECK(count_descriptors(::getpid()) == running);
   bundle.reset();
   CHECK(descendants_of(::getpid()).empty());
