@@ -108,7 +108,9 @@ Result<Domains> make_domains(const Places& places, const Plan& plan, const Host&
 }
 
 Result<> check_root_is_usable(const Place& root) {
-  if (open_at(root.fd.get(), ".", O_RDONLY) || ::faccessat(root.fd.get(), ".", R_OK, 0) != 0) return {};
+  const Result<Fd> opened = open_at(root.fd.get(), ".", O_RDONLY);
+  if (opened || ::faccessat(root.fd.get(), ".", R_OK, 0) != 0) return {};
+  if (opened.error().error_number != EACCES) return fail_errno(root.path, opened.error().error_number);
   return fail(Code::sandbox_unavailable, cat("Landlock grants have no effect on the ", filesystem_of(root.path),
                                              " filesystem that holds ", root.path, "; move the workspace off it"));
 }

@@ -62,7 +62,7 @@ Result<HelperProcess> HelperProcess::spawn(const std::string& program, const std
         // Moved out of the way first, since one may stand where another is to go.
         for (int& source : sources) source = ::fcntl(source, F_DUPFD_CLOEXEC, kControlFd + 1);
         int target = 0;
-        while (target <= kControlFd && ::dup2(sources[target], target) == target) ++target;
+        while (target <= kControlFd && sources[target] >= 0 && ::dup2(sources[target], target) == target) ++target;
         // No environment: the launcher's secrets never enter the sandbox's side.
         const std::array<const char*, 2> words{"sandbox-helper", nullptr};
         if (target > kControlFd) {
