@@ -22,6 +22,10 @@ class Turn {
   int lock_;
 };
 
+// For a path that could not be located. What is missing may have been made by the time the kernel looks, and the caller
+// would then be told EACCES.
+inline Answer unlocated(const Error& cause) { return cause.error_number == ENOENT ? Answer(error(ENOENT)) : proceed(); }
+
 // Decides, for every kind of file call, whether a location may be changed.
 class Gate {
  public:

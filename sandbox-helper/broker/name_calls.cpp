@@ -15,7 +15,7 @@ Answer NameCalls::create(Call& call, const char* operation, int directory, const
                          const std::function<long(const Location&)>& make) {
   const Turn turn = gate_.take_turn();
   const auto location = gate_.find(call, operation, directory, text, Last::entry);
-  if (!location) return proceed();
+  if (!location) return unlocated(location.error());
   if (!gate_.is_inside(*location, true)) return gate_.leave_to_kernel(operation, *location, !location->status());
   if (auto rule = gate_.names().forbids(location->path, change)) {
     if (location->status()) return error(EEXIST);
@@ -58,7 +58,7 @@ Answer NameCalls::symlink(Call& call, std::uint64_t target_address, PathArgument
 Answer NameCalls::unlink(Call& call, PathArgument path, int flags) {
   const Turn turn = gate_.take_turn();
   const auto location = find(call, "remove", path);
-  if (!location) return proceed();
+  if (!location) return unlocated(location.error());
   if (!gate_.is_inside(*location)) return gate_.leave_to_kernel("remove", *location, location->status().has_value());
   if (auto rule = gate_.names().forbids(location->path, Change::remove)) {
     if (!location->status()) return error(ENOENT);
@@ -124,7 +124,8 @@ Answer NameCalls::rename(Call& call, PathArgument from_path, PathArgument to_pat
   const auto from = find(call, "rename", from_path);
   const auto to = find(call, "rename", to_path);
   const auto status = from ? from->status() : std::nullopt;
-  if (!status || !to) return proceed();
+  if (!from || !to) return unlocated((from ? to : from).error());
+  if (!status) return unlocated(fail_errno("rename").value());
   if (!gate_.is_inside(*from)) return gate_.leave_to_kernel("rename", *from, true);
   if (!gate_.is_inside(*to, true)) return gate_.leave_to_kernel("rename", *to, true);
 

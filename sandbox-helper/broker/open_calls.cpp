@@ -108,7 +108,7 @@ Answer OpenCalls::serve(Call& call, int directory, std::uint64_t path, const Req
   const Turn turn = gate_.take_turn();
   const auto location = gate_.find(call, "open", directory, text, last_for(request.flags), request.resolve);
   if (!location && gate_.context().host.landlock_abi < kAbiWithTruncate) return Failure(location.error());
-  if (!location) return proceed();
+  if (!location) return unlocated(location.error());
   if (gate_.is_inside(*location, true)) return open_inside(call, *location, request);
   return open_outside(call, *location, request);
 }

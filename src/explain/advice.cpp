@@ -91,8 +91,11 @@ Advice advise_on_name(const Denial& denial, const Spec& spec) {
 }
 
 Advice advise_on_socket(const Denial& denial, const Spec& spec) {
-  // The private home has a link to gpg's agent.
-  const std::string path = is_within(spec.home(), denial.target) ? trace_links(denial.target).end : denial.target;
+  std::string path = denial.target;
+  // The private home has a link to gpg's agent, which gpg replaces when it finds nothing there.
+  for (const Seed& seed : spec.seeds) {
+    if (seed.kind == Seed::Kind::symlink && join_path(spec.home(), seed.path) == path) path = seed.content;
+  }
   Advice advice{"connect to " + path, "a socket of the host"};
   advice.noise = is_within_any(
       "/var/run/nscd /run/nscd /dev/log /run/systemd/userdb /run/systemd/journal "

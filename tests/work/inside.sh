@@ -49,6 +49,21 @@ job_files() {
   rm -rf a copy moved
 }
 
+job_directories_made_side_by_side() {
+  python3 - <<'END'
+import concurrent.futures, os
+
+def churn(_):
+    for call, path in 300 * [(os.mkdir, "p/c"), (os.mkdir, "p"), (os.rmdir, "p/c"), (os.rmdir, "p")]:
+        try:
+            call(path)
+        except OSError as error:
+            assert not isinstance(error, PermissionError), error
+
+list(concurrent.futures.ThreadPoolExecutor().map(churn, range(4)))
+END
+}
+
 job_fifos() {
   mkfifo p "$TMPDIR/q"
   echo through >p &
