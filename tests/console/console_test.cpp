@@ -48,7 +48,7 @@ void make_workspaces(const Scratch& scratch) {
 
 #define CHECK_SHOWS(text, part)                                   \
   do {                                                            \
-    const std::string shown = (text);                             \
+    const std::string& shown = (text);                            \
     CHECK_MESSAGE(contains(shown, part), printable(shown, "\n")); \
   } while (false)
 
