@@ -4,10 +4,12 @@
 #include <sys/xattr.h>
 
 #include <chrono>
+#include <climits>
 #include <thread>
 
 #include "base/file.hpp"
 #include "base/text.hpp"
+#include "protect/protected_names.hpp"
 
 namespace beneath::executor {
 namespace {
@@ -49,7 +51,7 @@ void copy_extended_attributes(int from, int to) {
 }  // namespace
 
 Replacement::Replacement(Call& call, const Place& place)
-    : call_(call), place_(place), name_(cat(".beneath-draft-", std::hash<std::string_view>()(place.name()))) {}
+    : call_(call), place_(place), name_(cat(clip(place.name(), NAME_MAX - kDraftSuffix.size()), kDraftSuffix)) {}
 
 Replacement::~Replacement() {
   if (draft_) ::unlinkat(place_.directory(), name_.c_str(), 0);
@@ -57,6 +59,9 @@ Replacement::~Replacement() {
 
 Result<Replacement> Replacement::begin(Call& call, const Place& place, mode_t mode) {
   Replacement replacement(call, place);
+  if (std::string_view(place.name()).ends_with(kDraftSuffix)) {
+    return fail(Code::invalid_path, cat(place.path(), ": names that end so are kept for the tools' own drafts"));
+  }
   const auto before = TRY(replaceable(place));
   TRY(replacement.take_turn(before ? before->st_mode & 0777 : mode));
   replacement.old_ = TRY(place.status());

@@ -168,7 +168,8 @@ class Walk {
 Result<> walk(Call& call, const WalkPlan& plan, Findings& findings) {
   TRY(call.checkpoint());
   const std::string& path = call.request.path;
-  Directory start{TRY(open_beneath(call.root, path, O_RDONLY | O_DIRECTORY)), "", Scope(call, findings)};
+  Fd top = TRY(open_beneath(call.root, path, O_RDONLY | O_DIRECTORY));
+  Directory start{std::move(top), "", Scope(call, findings)};
   // The rules of the directories above the start hold in it too.
   for (const std::string_view name : split(path, '/')) {
     if (name == ".") continue;

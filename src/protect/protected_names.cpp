@@ -184,6 +184,9 @@ std::optional<std::string_view> ProtectedNames::layout_rule(std::string_view pat
 
 std::optional<std::string> ProtectedNames::forbids(std::string_view path, Change change) {
   if (tree_of(path).empty() || matches_any(unprotect_, path)) return std::nullopt;
+  if (path.ends_with(kDraftSuffix) && matches_any(unprotect_, path.substr(0, path.size() - kDraftSuffix.size()))) {
+    return std::nullopt;
+  }
   refresh();
   if (!pins_) return pins_.error().message;
   if (is_foreign_record(path)) return std::string(kRecordRule);

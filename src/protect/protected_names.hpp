@@ -16,6 +16,9 @@
 
 namespace beneath {
 
+// The file tools write NAME by way of NAME and this, so --unprotect NAME covers both.
+constexpr std::string_view kDraftSuffix = ".beneath-draft";
+
 enum class Change { write, make_directory, make_link, remove, metadata };
 
 // Protected files that git must be able to write, and whose content is judged instead.

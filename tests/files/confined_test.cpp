@@ -32,6 +32,20 @@ TEST_CASE("changes made through the broker keep modes and links, and leave no li
   });
 }
 
+TEST_CASE("a draft is never what stands in the way of an allowed write") {
+  const Scratch scratch(unprivileged());
+  scratch.init_repository();
+  check_script(scratch, R"sh(
+    beneath tool --protect '**/.*' filesystem_write_file '{"path":"file","content":"new"}'
+    hook='"path":".git/hooks/pre-commit","content":"true"'
+    t write_file "$hook" | grep protected_path
+    beneath run -- touch .git/hooks/pre-commit.beneath-draft || test $? = 1
+    test ! -e .git/hooks/pre-commit.beneath-draft
+    beneath tool --unprotect .git/hooks/pre-commit filesystem_write_file "{$hook}"
+    test "$(cat file .git/hooks/pre-commit)" = newtrue
+  )sh");
+}
+
 TEST_CASE("a search sees the ignore files and the index that lie outside the root") {
   for (const auto user : users()) {
     const Scratch scratch({.user = user});

@@ -96,6 +96,7 @@ TEST_CASE_FIXTURE(Workbench, "write makes parents and stores exactly its content
   CHECK(scratch.read("ws/a/b/f").empty());
   CHECK(tools.write(std::string(255, 'n'), "x").code == Code::ok);
   CHECK(tools.write(std::string(256, 'n'), "x").code == Code::invalid_path);
+  CHECK(tools.write("a/b/f.beneath-draft", "x").code == Code::invalid_path);
   CHECK(tools.write("a/b", "x").code == Code::is_a_directory);
   CHECK(tools.write("a/b/f/g", "x").code == Code::not_a_directory);
   CHECK(tools.write("a/b/f", std::string(kMaxRequestBytes + 1, 'x')).code == Code::too_large);
