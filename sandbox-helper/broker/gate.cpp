@@ -71,6 +71,15 @@ bool Gate::is_inside(const Location& location, bool creating) const {
   return own != shared_memory_.end() && own->second == id_of(*status);
 }
 
+// Its name cannot be looked up, but the kernel's word for it is good if it lies on the very mount of the place.
+bool Gate::is_shut_inside(const Location& location) const {
+  const Place* place = location.shut_in ? context_.places.writable_around(location.path) : nullptr;
+  if (place == nullptr || place->use == Place::Use::shared || is_shadow(*place, location.path)) return false;
+  const auto status = location.status();
+  const auto top = status_of(AT_FDCWD, place->path.c_str());
+  return status && top && status->stx_mnt_id == top->stx_mnt_id && !has_foreign_links(*status);
+}
+
 Answer Gate::leave_to_kernel(const char* operation, const Location& location, bool worth_noting) {
   if (worth_noting) log_.note(Denial::Kind::write, operation, location.path);
   return proceed();
@@ -102,6 +111,10 @@ bool Gate::has_foreign_links(const Status& status) const {
   if (S_ISDIR(status.stx_mode)) return false;
   const auto own = own_links_.find(id_of(status));
   return status.stx_nlink > (own == own_links_.end() ? 1 : own->second);
+}
+
+bool Gate::has_only_own_names(const Status& status) const {
+  return status.stx_nlink == 0 || (own_links_.contains(id_of(status)) && !has_foreign_links(status));
 }
 
 void Gate::note_linked(const Status& before) {

@@ -43,6 +43,8 @@ class Gate {
                         std::uint64_t resolve = 0);
   // Whether it lies where this run may write at all. `creating` admits a name that is free in shared memory.
   bool is_inside(const Location& location, bool creating = false) const;
+  // The same for an open file below a directory that may not be searched, which can be served only by its descriptor.
+  bool is_shut_inside(const Location& location) const;
   // For a location that is not inside. The kernel will refuse the call, and with the errno value that fits best.
   Answer leave_to_kernel(const char* operation, const Location& location, bool worth_noting);
   // EACCES, and a note, if a protected name forbids it.
@@ -53,6 +55,8 @@ class Gate {
   void note_made(const Location& location);
   void note_linked(const Status& before);
   bool has_foreign_links(const Status& status) const;
+  // It has no name left, or only names that this run has judged by linking them.
+  bool has_only_own_names(const Status& status) const;
   // Gives the name a copy of its own, if other names that this run did not make share the file. True if it did.
   Result<bool> detach(const Location& location, const Status& status, bool keep_content);
 

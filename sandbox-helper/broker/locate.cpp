@@ -57,8 +57,11 @@ Result<Location> locate_in(const Places& places, const Fd& parent, const Parts& 
   // A directory that its name does not lead to has been removed, or is not in this view.
   const std::string path = TRY(read_link(AT_FDCWD, path_of_fd(parent.get())));
   Fd named = open_by_true_name(places, path);
-  if (!named && errno != EACCES) return error(ENOENT);
-  if (!named) named = TRY(open_at(parent.get(), ".", O_PATH));
+  if (!named) {
+    const bool shut_in = errno == EACCES;
+    named = TRY(open_at(parent.get(), ".", O_PATH));
+    if (!shut_in) return error(ENOENT);
+  }
   return Location{std::move(named), parts.name, parts.trailing_slash, join_path(path, parts.name)};
 }
 
@@ -153,7 +156,8 @@ Result<Location> locate_object(const Places& places, Fd object) {
   // The kernel's name for it counts only if that name leads to it now.
   location.name = location.path == "/" ? "." : last_component(location.path);
   location.parent = open_by_true_name(places, std::string(parent_of(location.path)));
-  const auto named = status_of(location.parent.get(), location.name.c_str());
+  const auto named = location.parent ? status_of(location.parent.get(), location.name.c_str()) : std::nullopt;
+  location.shut_in = !named && errno == EACCES && !location.path.ends_with(" (deleted)");
   const auto held = status_of(location.object.get());
   if (!named || !held || id_of(*named) != id_of(*held)) location.parent.reset();
   return location;

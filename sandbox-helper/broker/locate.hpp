@@ -26,7 +26,8 @@ struct Location {
   std::string name;
   bool trailing_slash = false;
   std::string path;
-  Fd object;  // Set if it was reached through a descriptor.
+  Fd object;             // Set if it was reached through a descriptor.
+  bool shut_in = false;  // It has no `parent` only because a directory above it may not be searched.
 
   std::string spelled() const { return trailing_slash ? name + "/" : name; }
   std::optional<Status> status() const {

@@ -54,7 +54,7 @@ Answer MetadataCalls::serve(Call& call, const Subject& subject, const Edit& edit
   const auto status = location.status();
   if (!status) return error(errno);
   const bool harmless = edit.is_harmless && edit.is_harmless(location, *status);
-  if (gate_.is_inside(location)) {
+  if (gate_.is_inside(location) || gate_.is_shut_inside(location)) {
     if (!harmless) TRY(gate_.permit(edit.operation, location, edit.change));
     if (gate_.has_foreign_links(*status)) {
       if (edit.change == Change::write && ::access(path_of_fd(location.object.get()).c_str(), W_OK) != 0)
@@ -67,10 +67,7 @@ Answer MetadataCalls::serve(Call& call, const Subject& subject, const Edit& edit
   }
   // What has no name, or only names that this run gave it, is nobody else's.
   const bool is_stream = location.path.starts_with("pipe:") || location.path.starts_with("socket:");
-  Status with_lost_name = *status;
-  ++with_lost_name.stx_nlink;
-  if (!location.parent && (is_stream || status->stx_nlink == 0 ||
-                           (S_ISREG(status->stx_mode) && !gate_.has_foreign_links(with_lost_name)))) {
+  if (!location.parent && (is_stream || gate_.has_only_own_names(*status))) {
     return relay(edit.apply(location.object.get()));
   }
   gate_.log().note(edit.change == Change::write ? Denial::Kind::write : Denial::Kind::metadata, edit.operation,
@@ -114,7 +111,8 @@ Answer MetadataCalls::set_times(Call& call, const Subject& subject, std::uint64_
     times = {{{given.actime, 0}, {given.modtime, 0}}};
   }
   if (times[0].tv_nsec == UTIME_OMIT && times[1].tv_nsec == UTIME_OMIT) return Reply{};
-  if (!subject.path && subject.fd == AT_FDCWD) return error(EFAULT);
+  const bool known_flags = (subject.flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) == 0;
+  if (!subject.path && subject.fd == AT_FDCWD && known_flags) return error(EFAULT);
   if (!subject.path && subject.flags != 0) return error(EINVAL);
   return serve(call, subject,
                {"utimes", [&](int object) { return ::utimensat(object, "", times.data(), AT_EMPTY_PATH); }});

@@ -37,6 +37,8 @@ Answer NameCalls::mkdir(Call& call, PathArgument path, mode_t mode) {
 }
 
 Answer NameCalls::mknod(Call& call, PathArgument path, mode_t mode, dev_t device) {
+  // The kernel judges the type before it looks at the path.
+  if (::mknodat(-1, "", mode, device) != 0 && errno != ENOENT) return error(errno);
   return create(call, "mknod", path.directory, TRY(call.read_text(path.address)), Change::write,
                 [&](const Location& location) {
                   return ::mknodat(location.parent.get(), location.spelled().c_str(), mode, device);
@@ -45,6 +47,7 @@ Answer NameCalls::mknod(Call& call, PathArgument path, mode_t mode, dev_t device
 
 Answer NameCalls::symlink(Call& call, std::uint64_t target_address, PathArgument path) {
   const std::string target = TRY(call.read_text(target_address));
+  if (target.empty()) return error(ENOENT);
   const std::string text = TRY(call.read_text(path.address));
   // git init makes this link to learn whether links work. It leads to a neighbour under the same rules as itself.
   const std::string_view name = last_component(text);
@@ -82,20 +85,21 @@ Answer NameCalls::link(Call& call, PathArgument from_path, PathArgument to_path,
   if (!gate_.is_inside(*to, true)) return gate_.leave_to_kernel("link", *to, true);
   if (from->trailing_slash && !S_ISDIR(status->stx_mode)) return error(ENOTDIR);
   // As between two filesystems, which makes programs copy instead. A file from O_TMPFILE has no name to judge.
-  const bool nameless = !from->parent && status->stx_nlink == 0;
-  if (!nameless && !gate_.is_inside(*from)) return error(EXDEV);
+  const bool nameless = !from->parent && gate_.has_only_own_names(*status);
+  if (!nameless && !gate_.is_inside(*from) && !gate_.is_shut_inside(*from)) return error(EXDEV);
   if (!nameless && !S_ISDIR(status->stx_mode)) TRY(gate_.permit("link", *from, Change::write));
 
   const auto kind = gate_.names().vetted_as(to->path);
-  if (kind && !nameless && S_ISREG(status->stx_mode)) {
+  if (kind && from->parent && S_ISREG(status->stx_mode)) {
     TRY(vetting_.install(*kind, *from, *to, false));
     return Reply{};
   }
   TRY(gate_.permit("link", *to, S_ISLNK(status->stx_mode) ? Change::make_link : Change::write));
   const std::string name = to->spelled();
-  Answer answer = relay(nameless ? ::linkat(AT_FDCWD, path_of_fd(from->object.get()).c_str(), to->parent.get(),
-                                            name.c_str(), AT_SYMLINK_FOLLOW)
-                                 : ::linkat(from->parent.get(), from->name.c_str(), to->parent.get(), name.c_str(), 0));
+  Answer answer =
+      relay(!from->parent ? ::linkat(AT_FDCWD, path_of_fd(from->object.get()).c_str(), to->parent.get(), name.c_str(),
+                                     AT_SYMLINK_FOLLOW)
+                          : ::linkat(from->parent.get(), from->name.c_str(), to->parent.get(), name.c_str(), 0));
   if (answer) {
     gate_.note_linked(*status);
     gate_.note_made(*to);

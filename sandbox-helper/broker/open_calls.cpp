@@ -52,6 +52,8 @@ bool is_own_proc_file(Call& call, const Location& location) {
 
 Answer OpenCalls::open(Call& call, int directory, std::uint64_t path, int flags, mode_t mode) {
   if ((flags & O_PATH) != 0) return proceed();
+  // Some flags clash with O_DIRECTORY, and the kernel says so before it looks at the path.
+  if ((flags & O_DIRECTORY) != 0 && ::openat(-1, "", flags, mode) < 0 && errno != ENOENT) return error(errno);
   Answer answer = serve(call, directory, path, {flags, mode});
   // Before ABI 3, Landlock does not see a truncation by an open that asks for no write access.
   const bool unseen = (flags & O_TRUNC) != 0 && (flags & O_ACCMODE) != O_WRONLY && (flags & O_ACCMODE) != O_RDWR &&
@@ -105,16 +107,25 @@ Answer OpenCalls::open_for_reading(Call& call, const Request& request) {
 
 Answer OpenCalls::serve(Call& call, int directory, std::uint64_t path, const Request& request) {
   const std::string text = TRY(call.read_text(path));
+  // This cannot succeed, and the kernel knows best why not.
+  const bool creates_directory = (request.flags & O_CREAT) != 0 && text.ends_with('/');
+  if (creates_directory && gate_.context().host.landlock_abi >= kAbiWithTruncate) return proceed();
   const Turn turn = gate_.take_turn();
   const auto location = gate_.find(call, "open", directory, text, last_for(request.flags), request.resolve);
   if (!location && gate_.context().host.landlock_abi < kAbiWithTruncate) return Failure(location.error());
   if (!location) return unlocated(location.error());
+  // The kernel would say so, but a directory that is opened again by its descriptor is not asked to be created.
+  if (location->object && (request.flags & (O_CREAT | O_EXCL | O_DIRECTORY)) == O_CREAT &&
+      S_ISDIR(location->status().value_or(Status{}).stx_mode)) {
+    return error(EISDIR);
+  }
   if (gate_.is_inside(*location, true)) return open_inside(call, *location, request);
   return open_outside(call, *location, request);
 }
 
 Answer OpenCalls::open_fifo(const Call& call, const Location& location, int flags) {
-  Fd fifo = TRY(open_at(location.parent.get(), location.name, O_PATH | O_NOFOLLOW));
+  Fd fifo = TRY(location.object ? open_at(AT_FDCWD, path_of_fd(location.object.get()), O_PATH)
+                                : open_at(location.parent.get(), location.name, O_PATH | O_NOFOLLOW));
   return background_.start(call, std::move(fifo), [flags](int object) { return reopen(object, flags); });
 }
 
@@ -161,9 +172,19 @@ Answer OpenCalls::open_outside(Call& call, const Location& location, const Reque
   const bool close_on_exec = (flags & O_CLOEXEC) != 0;
   const auto status = location.status();
   const Place* place = context.places.writable_around(location.path);
+  if (status && S_ISDIR(status->stx_mode) && (flags & kTmpfile) != 0 && gate_.is_shut_inside(location)) {
+    TRY(call.assume_umask());
+    return hand_over(Fd(::openat(location.object.get(), ".", flags | O_CLOEXEC, request.mode)), close_on_exec, true);
+  }
+  if (status && !is_exclusive(flags) && gate_.is_shut_inside(location)) {
+    if (S_ISFIFO(status->stx_mode)) return open_fifo(call, location, flags);
+    TRY(gate_.permit("open", location, Change::write));
+    return reopen(location.object.get(), flags);
+  }
   if (!location.parent) {
-    // A file of the workspace that has lost its last name.
-    const bool ours = place != nullptr && status && status->stx_nlink == 0 && !is_exclusive(flags);
+    // A file of the workspace that has lost the name by which it was opened.
+    const bool ours = place != nullptr && status && gate_.has_only_own_names(*status) && !is_exclusive(flags);
+    if (ours && S_ISFIFO(status->stx_mode)) return open_fifo(call, location, flags);
     return ours ? reopen(location.object.get(), flags) : proceed();
   }
   if (location.path != "/" && is_own_proc_file(call, location)) {

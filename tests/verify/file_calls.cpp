@@ -95,7 +95,6 @@ class Sequence {
   // Nothing else keeps the unconfined run from climbing out, so a ".." that would is never used.
   std::string path_from(int start) {
     if (one_in(25)) return pick<std::string>({"", "", ".", std::string(300, 'n'), std::string(5000, 'n')});
-    if (one_in(12)) return pick<std::string>({"/proc/self/fd/", "/dev/fd/", "/proc/thread-self/fd/"}) + cat(slot());
     std::string path;
     if (one_in(8)) path = pick<std::string>({arena_ + "/start/", "/proc/self/cwd/", path_of_fd(slot()) + "/", "./"});
     for (int parts = pick({1, 1, 1, 1, 2, 2, 3}); parts > 0; --parts) {
@@ -122,6 +121,11 @@ class Sequence {
     return {number(AT_FDCWD), text("g")};
   }
   Argument path() { return text(path_from(AT_FDCWD)); }
+  // Only for calls that follow a last link: the links in /proc are themselves outside the root.
+  Argument or_by_proc(const Argument& usual) {
+    if (!one_in(8)) return usual;
+    return text(pick<std::string>({"/proc/self/fd/", "/dev/fd/", "/proc/thread-self/fd/"}) + cat(slot()));
+  }
 
   // At worst a link leads to a name beside the arena, where no directory of that name can come to be.
   Argument link_target() {
@@ -160,13 +164,14 @@ class Sequence {
     return result;
   }
 
+  // O_NOFOLLOW has done its work by now, and a FIFO that the broker opened does not show it.
   void keep(long result) {
     const Fd opened(static_cast<int>(result));
     struct stat status{};
     if (::fstat(opened.get(), &status) != 0) return;
     const long written = S_ISREG(status.st_mode) ? ::write(opened.get(), "data", 4) : 0;
     std::printf("  %s, status flags %o, descriptor flags %d, wrote %ld\n", describe(status).c_str(),
-                ::fcntl(opened.get(), F_GETFL), ::fcntl(opened.get(), F_GETFD), written);
+                ::fcntl(opened.get(), F_GETFL) & ~O_NOFOLLOW, ::fcntl(opened.get(), F_GETFD), written);
     if (in_arena(opened.get())) ::dup2(opened.get(), slot());
   }
 
@@ -199,24 +204,25 @@ class Sequence {
     const auto node = [&] { return number(pick<long>({0, S_IFREG, S_IFIFO, S_IFSOCK, S_IFDIR, S_IFLNK}) | 0664); };
     // clang-format off
     switch (random_() % 44) {
-      case 0: case 1: case 2: case 3: keep(CALL(openat, at, in, number(open_flags()), mode())); break;
-      case 4: case 5: open_by_record({at, in}); break;
+      case 0: case 1: case 2: case 3: keep(CALL(openat, at, or_by_proc(in), number(open_flags()), mode())); break;
+      case 4: case 5: open_by_record({at, or_by_proc(in)}); break;
       case 6: keep(CALL(openat, at, in, any_of({O_PATH, O_DIRECTORY, O_PATH | O_NOFOLLOW}))); break;
       case 7: case 8: CALL(mkdirat, to, out, mode()); break;
       case 9: CALL(mknodat, at, in, node(), number(0)); break;
-      case 10: case 11: CALL(linkat, at, in, to, out, number(bits({AT_SYMLINK_FOLLOW}, {1}))); break;
+      case 10: CALL(linkat, at, in, to, out, number(bits({}, {1}))); break;
+      case 11: CALL(linkat, at, or_by_proc(in), to, out, number(AT_SYMLINK_FOLLOW)); break;
       case 12: CALL(symlinkat, link_target(), to, out); break;
       case 13: case 14: CALL(renameat2, at, in, to, out, any_of({0, 0, RENAME_NOREPLACE, RENAME_EXCHANGE, 3, 64})); break;
       case 15: case 16: case 17: CALL(unlinkat, at, in, number(bits({AT_REMOVEDIR}, {1}))); break;
-      case 18: CALL(truncate, path(), any_of({0, 3, 100, -1})); break;
-      case 19: CALL(fchmodat, at, in, mode()); break;
+      case 18: CALL(truncate, or_by_proc(path()), any_of({0, 3, 100, -1})); break;
+      case 19: CALL(fchmodat, at, or_by_proc(in), mode()); break;
       case 20: CALL(fchmod, descriptor(), mode()); break;
       case 21: call("fchmodat2", kSysFchmodat2, {at, in, mode(), at_flags()}); break;
       case 22: CALL(fchownat, at, in, own(user), own(group), at_flags()); break;
       case 23: CALL(fchown, descriptor(), own(user), own(group)); break;
       case 24: CALL(utimensat, at, in, times(1000000000), at_flags()); break;
       case 25: CALL(utimensat, descriptor(), number(0), times(1000000000), at_flags()); break;
-      case 26: set_attribute("setxattr", SYS_setxattr, path()); break;
+      case 26: set_attribute("setxattr", SYS_setxattr, or_by_proc(path())); break;
       case 27: set_attribute("lsetxattr", SYS_lsetxattr, path()); break;
       case 28: set_attribute("fsetxattr", SYS_fsetxattr, number(slot())); break;
       case 29: one_in(2) ? CALL(removexattr, path(), attribute()) : CALL(lremovexattr, path(), attribute()); break;
@@ -232,8 +238,8 @@ class Sequence {
       case 38: one_in(2) ? CALL(rename, path(), one_in(2) ? new_place().path : path()) : CALL(renameat, at, in, to, out); break;
       case 39: one_in(2) ? CALL(unlink, path()) : CALL(rmdir, path()); break;
       case 40: CALL(chmod, path(), mode()); break;
-      case 41: one_in(2) ? CALL(chown, path(), own(user), own(group)) : CALL(lchown, path(), own(user), own(group)); break;
-      case 42: one_in(2) ? CALL(utimes, path(), times(1000000)) : CALL(futimesat, at, in, times(1000000)); break;
+      case 41: one_in(2) ? CALL(chown, or_by_proc(path()), own(user), own(group)) : CALL(lchown, path(), own(user), own(group)); break;
+      case 42: one_in(2) ? CALL(utimes, or_by_proc(path()), times(1000000)) : CALL(futimesat, at, in, times(1000000)); break;
       case 43: CALL(utime, path(), one_in(4) ? number(0) : record(std::array{5L, 6L}, "5,6")); break;
 #endif
       default: break;
