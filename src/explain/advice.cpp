@@ -117,7 +117,7 @@ Advice advise_on_address(const Denial& denial, const Spec& spec) {
   if (!spec.allow_host.empty()) advice.rule = "only the proxy in $HTTPS_PROXY leads out";
   if (target == "udp" || port == "53") {
     advice.what = target == "udp" ? "use UDP, as a name lookup does" : "look up a host name";
-    advice.flag = spec.allow_host.empty() ? "--allow-host NAME" : "--net all";
+    if (spec.allow_host.empty()) advice.flag = "--allow-host NAME";
   } else if (target.starts_with("127.") || target.starts_with("[::1]") || target.starts_with("[::ffff:127.")) {
     advice.rule = "the host's loopback is closed";
     advice.flag = "--allow-port " + port;

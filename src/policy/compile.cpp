@@ -143,7 +143,7 @@ Result<Spec> compile_spec(const Workspace& workspace, const Settings& settings, 
   choose_temp_base(view);
   TRY(add_users_grants(view, policy));
   add_system(view, as_root);
-  add_environment(view);
+  add_environment(view, as_root);
   // Now, so that a PATH given by flag chooses the toolchains; and again at the end, so that the user has the last word.
   add_users_variables(view, policy);
   add_toolchains(view);

@@ -138,7 +138,8 @@ Result<> read_agent_key(AgentSetup& agent, const std::string& key, const Json& v
     for (const auto& [name, item] : value.items()) {
       const std::string text = item.is_string() ? item.get<std::string>() : item.dump(2) + "\n";
       if (key == "files") {
-        agent.files.push_back({Seed::Kind::file_if_missing, TRY(path_in_home(name, where)), text});
+        const std::string path = TRY(path_in_home(name, where));
+        agent.files.push_back({Seed::Kind::file_if_missing, path, text});
       } else if (item.is_string()) {
         agent.state.emplace_back(name, TRY(path_in_home(text, where)));
       } else {

@@ -41,7 +41,9 @@ bool is_passed(View& view, std::string_view name, std::string_view value) {
 
 }  // namespace
 
-void add_environment(View& view) {
+void add_environment(View& view, bool as_root) {
+  // As uid 0 tar restores owners, which takes a capability.
+  if (as_root) view.set_variable("TAR_OPTIONS", "--no-same-owner");
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view setting = *entry;
     const std::size_t equals = setting.find('=');

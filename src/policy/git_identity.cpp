@@ -63,6 +63,8 @@ class UserConfig {
   explicit UserConfig(View& view) : view_(view), names_(view.spec.names) {}
 
   Result<> load() {
+    // git reads this one for itself inside, but what it names must be pinned too.
+    TRY(read("/etc/gitconfig", {.applies = false}));
     const std::string top = config_home();
     if (!top.empty()) ignore_file_ = top + "/git/ignore";
     if (variable("GIT_CONFIG_GLOBAL").starts_with('/')) return read(std::string(variable("GIT_CONFIG_GLOBAL")), {});
@@ -89,7 +91,7 @@ class UserConfig {
  private:
   struct Source {
     int depth = 0;
-    bool applies = true;  // If not, it may yet: the sandbox can switch branches and add remotes.
+    bool applies = true;  // If not, it only pins: the sandbox can switch branches and add remotes.
     bool trusted = true;  // If not, it cannot name a file to be copied in.
   };
 

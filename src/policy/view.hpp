@@ -51,7 +51,7 @@ std::vector<DirEntry> entries_of(const std::string& directory);
 bool is_listed(std::string_view patterns, std::string_view word);
 
 void add_system(View& view, bool as_root);
-void add_environment(View& view);
+void add_environment(View& view, bool as_root);
 void add_toolchains(View& view);
 // Makes the program readable, with the rest of its installation.
 void add_program(View& view, const std::string& path);

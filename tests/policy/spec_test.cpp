@@ -138,7 +138,8 @@ TEST_CASE("the environment is an allowlist") {
   User::set("LANG", "C");
   User::set("HTTPS_PROXY", "http://user:decoy@proxy");
   User::set("MINE", "a=b");
-  const Spec spec = must(user.spec({"--net", "all", "--env", "MINE", "--env", "UNSET", "--env", "LANG=x"}));
+  Spec spec = must(user.spec({"--net", "all", "--env", "MINE", "--env", "UNSET", "--env", "LANG=x"}));
+  CHECK(std::erase(spec.env, "TAR_OPTIONS=--no-same-owner") == (::geteuid() == 0 ? 1 : 0));
   CHECK(spec.env == Texts{"PATH=/usr/bin:/bin", "MINE=a=b", "LANG=x"});
   CHECK(has(must(user.spec({"--allow-socket", "/decoy"})).env, "SSH_AUTH_SOCK=/decoy"));
 }

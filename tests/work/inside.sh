@@ -36,7 +36,8 @@ job_files() {
   listing() { (cd "$1" && find . ! -type l -printf '%p %y %m %n %TY\n' -o -printf '%p %l\n' | sort); }
   cp -a a copy
   same "$(listing a)" listing copy
-  tar -czf a.tgz a
+  tar -czf a.tgz --owner 1234 --group 1234 a
+  python3 -m tarfile -e a.tgz unpacked
   tar -C "$TMPDIR" -xpf a.tgz
   same "$(listing a)" listing "$TMPDIR/a"
   mv "$TMPDIR/a" moved
@@ -178,6 +179,23 @@ job_maven() {
 END
   mvn -q --offline validate
   [[ -d ~/.m2/repository ]]
+}
+
+job_small_tools() {
+  mkdir d
+  seq 3 >d/a
+  seq 4 >b
+  diff -u d/a b >change || true
+  patch d/a change
+  cmp d/a b
+  python3 -m zipfile -c d.zip d
+  xz -k b
+  ssh-keygen -q -t ed25519 -N '' -f key
+  same 4 timeout 10 nice xargs -a b -P 4 -n 1 sh -c '[ "$0" != 4 ] || echo 4'
+  dpkg-query -W bash
+  git init -q repo
+  git -C repo -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m first
+  git -C repo gc -q
 }
 
 job_sqlite() {

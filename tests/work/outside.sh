@@ -83,6 +83,13 @@ job_changes_outside() {
   same 777 stat -c %a "$OUT/f"
 }
 
+job_hinted_flags_work() {
+  repository
+  fails '--unprotect .git/hooks/pre-commit' inside 'echo x >.git/hooks/pre-commit'
+  beneath run --unprotect .git/hooks/pre-commit -- sh -c 'echo x >.git/hooks/pre-commit'
+  fails 'run without --read-only' beneath run --read-only -- touch file
+}
+
 job_fixed_tmp() {
   local file=/tmp/beneath-test-$$-$RANDOM
   beneath run -- touch "$file" || fails 'use $TMPDIR' beneath run -- touch "$file"
