@@ -41,8 +41,7 @@ subdir('packaging')
 version_arg = '-DBENEATH_VERSION="@0@"'.format(meson.project_version())
 if cli_sources.length() > 0
   beneath = executable('beneath', cli_sources, dependencies: [internal_dep, cli_deps],
-    cpp_args: version_arg,
-    link_args: program_link_args, install: true)
+    link_with: helper_parts, cpp_args: version_arg, link_args: program_link_args, install: true)
 endif
 if check_sources.length() > 0
   sandbox_check = executable('sandbox-check', check_sources, dependencies: internal_dep, cpp_args: version_arg,

@@ -52,13 +52,13 @@ bool has_pidfd_getfd() {
 
 }  // namespace
 
-Host probe_host() {
-  Host host{.landlock_abi = landlock::abi(), .landlock_scopes = landlock::has_scopes()};
+void probe_host(Host& host) {
+  host.landlock_abi = landlock::abi();
+  host.landlock_scopes = landlock::has_scopes();
   const int mode = ::prctl(PR_GET_SECCOMP, 0, 0, 0, 0);
   if (mode < 0) host.no_seccomp = "this kernel has no seccomp";
   host.no_broker = why_no_broker(mode != 0);
   host.pidfd_getfd = has_pidfd_getfd();
-  return host;
 }
 
 std::optional<Spec> ask_outer_beneath() {

@@ -8,7 +8,7 @@
 namespace beneath {
 
 // Tries all that the plan depends on, but for namespaces, which are tried by entering them.
-Host probe_host();
+void probe_host(Host& host);
 
 // What an enclosing Beneath holds, if there is one.
 std::optional<Spec> ask_outer_beneath();

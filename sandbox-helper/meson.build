@@ -5,8 +5,8 @@ filter_programs = custom_target(output: 'filter_programs.inc',
   command: [filter_compiler, host_machine.cpu_family(), '@OUTPUT@'])
 
 helper_sources = files(
-  'capabilities.cpp', 'command.cpp', 'domains.cpp', 'host.cpp', 'mounts.cpp', 'namespaces.cpp', 'network_ends.cpp',
-  'places.cpp', 'private_dirs.cpp', 'process_tree.cpp', 'seccomp.cpp', 'setup.cpp', 'supervisor.cpp',
+  'capabilities.cpp', 'command.cpp', 'domains.cpp', 'entry.cpp', 'host.cpp', 'mounts.cpp', 'namespaces.cpp',
+  'network_ends.cpp', 'places.cpp', 'private_dirs.cpp', 'process_tree.cpp', 'seccomp.cpp', 'setup.cpp', 'supervisor.cpp',
   'broker/background.cpp', 'broker/broker.cpp', 'broker/call.cpp', 'broker/endpoints.cpp', 'broker/gate.cpp',
   'broker/ipc_calls.cpp', 'broker/listener.cpp', 'broker/locate.cpp', 'broker/metadata_calls.cpp',
   'broker/name_calls.cpp', 'broker/open_calls.cpp', 'broker/process_calls.cpp', 'broker/socket_address.cpp',

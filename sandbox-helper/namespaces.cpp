@@ -13,6 +13,7 @@
 #include <csignal>
 
 #include "base/file.hpp"
+#include "plan/protocol.hpp"
 #include "sandbox-helper/step.hpp"
 
 namespace beneath {
@@ -32,7 +33,51 @@ Result<> map_ids(uid_t uid, gid_t gid) {
 
 }  // namespace
 
-std::optional<std::string> enter_namespaces(const std::function<Result<>()>& furnish) {
+Result<> FreshNamespaces::begin(uid_t uid, gid_t gid) {
+  // First, since it is the cheapest way to learn that mounts are refused.
+  TRY(checked(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "mount"));
+  TRY(map_ids(uid, gid));
+  own_proc_ = TRY(open_at(AT_FDCWD, "/proc", O_PATH));
+  // Growing the descriptor table takes milliseconds once two threads share it.
+  constexpr int kRoomForGrants = 255;
+  Fd(::fcntl(own_proc_.get(), F_DUPFD_CLOEXEC, kRoomForGrants)).reset();
+  const auto run = [](void* self) -> void* {
+    auto& fresh = *static_cast<FreshNamespaces*>(self);
+    fresh.made_ = fresh.make_slow_ones();
+    return nullptr;
+  };
+  pthread_t thread{};
+  if (const int error = ::pthread_create(&thread, nullptr, run, this)) return fail_errno("pthread_create", error);
+  thread_ = thread;
+  return {};
+}
+
+Result<> FreshNamespaces::make_slow_ones() {
+  if (::unshare(CLONE_NEWIPC | CLONE_NEWNET) != 0) return fail_errno("IPC and network namespaces");
+  const Fd socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  ifreq loopback{.ifr_ifrn = {"lo"}};
+  loopback.ifr_flags = IFF_UP | IFF_LOOPBACK;
+  if (!socket || ::ioctl(socket.get(), SIOCSIFFLAGS, &loopback) != 0) return fail_errno("loopback");
+  ipc_.reset(::openat(own_proc_.get(), "thread-self/ns/ipc", O_RDONLY | O_CLOEXEC));
+  network_.reset(::openat(own_proc_.get(), "thread-self/ns/net", O_RDONLY | O_CLOEXEC));
+  if (!ipc_ || !network_) return fail_errno("/proc/thread-self/ns");
+  return {};
+}
+
+void FreshNamespaces::join() {
+  if (thread_) ::pthread_join(*std::exchange(thread_, std::nullopt), nullptr);
+}
+
+Result<> FreshNamespaces::finish(bool with_network) {
+  join();
+  TRY(made_);
+  TRY(checked(::setns(ipc_.get(), CLONE_NEWIPC), "setns"));
+  if (with_network) TRY(checked(::setns(network_.get(), CLONE_NEWNET), "setns"));
+  for (Fd* fd : {&own_proc_, &ipc_, &network_}) fd->reset();
+  return {};
+}
+
+std::optional<std::string> enter_namespaces(const std::function<Result<>(FreshNamespaces&)>& furnish) {
   const uid_t uid = ::geteuid();
   const gid_t gid = ::getegid();
   std::array<int, 2> ends{};
@@ -40,18 +85,12 @@ std::optional<std::string> enter_namespaces(const std::function<Result<>()>& fur
   const Fd from_child(ends[0]);
   Fd to_parent(ends[1]);
 
-  constexpr long kFlags = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | SIGCHLD;
-  const auto child = static_cast<pid_t>(::syscall(SYS_clone, kFlags, 0, 0, 0, 0));
+  const auto child = static_cast<pid_t>(::syscall(SYS_clone, kFirstNamespaces | SIGCHLD, 0, 0, 0, 0));
   if (child < 0) return fail_errno("clone").value().message;
   if (child == 0) {
     ::prctl(PR_SET_PDEATHSIG, SIGTERM, 0, 0, 0);
-    const auto furnished = [&]() -> Result<> {
-      // First, since it is the cheapest way to learn that mounts are refused.
-      TRY(checked(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "mount"));
-      TRY(map_ids(uid, gid));
-      TRY(checked(::unshare(CLONE_NEWIPC), "unshare"));
-      return furnish();
-    }();
+    FreshNamespaces fresh;
+    const auto furnished = fresh.begin(uid, gid).and_then([&] { return furnish(fresh); });
     (void)write_all(to_parent.get(), furnished ? "+" : furnished.error().message);
     if (furnished) return std::nullopt;
     ::_exit(1);
@@ -64,14 +103,6 @@ std::optional<std::string> enter_namespaces(const std::function<Result<>()>& fur
   ::waitpid(child, nullptr, 0);
   if (reason == "+") ::_exit(0);
   return reason.empty() ? "the first process in them was killed" : reason;
-}
-
-Result<> enter_network_namespace() {
-  TRY(checked(::unshare(CLONE_NEWNET), "a network namespace"));
-  const Fd socket = TRY(checked_fd(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), "socket"));
-  ifreq loopback{.ifr_ifrn = {"lo"}};
-  loopback.ifr_flags = IFF_UP | IFF_LOOPBACK;
-  return checked(::ioctl(socket.get(), SIOCSIFFLAGS, &loopback), "loopback");
 }
 
 }  // namespace beneath

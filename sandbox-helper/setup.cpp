@@ -35,12 +35,12 @@ std::vector<std::string> without_repeats(const std::vector<std::string>& env) {
   return {kept.rbegin(), kept.rend()};
 }
 
-Result<> furnish_namespaces(const Spec& spec, const Host& host, Places& places) {
-  if (!spec.net_all) TRY(enter_network_namespace());
+Result<> furnish_namespaces(const Spec& spec, const Host& host, FreshNamespaces& fresh, Places& places) {
   places = TRY(open_places(spec));
   std::vector<Pin> fixed;
   if (!host.no_broker.empty()) fixed = TRY(ProtectedNames::make(spec.names, places.other_trees())).fixed_paths();
-  return enter_mount_view(places, fixed);
+  TRY(enter_mount_view(places, fixed));
+  return fresh.finish(!spec.net_all);
 }
 
 Result<Places> open_host_places(const Spec& spec, const Plan& plan, TempDirectory& temp) {
@@ -60,13 +60,13 @@ Result<Places> open_nested_places(const Spec& spec) {
 
 }  // namespace
 
-Result<Sandbox> set_up(Setup setup, Progress& progress) {
+Result<Sandbox> set_up(Setup setup, FreshNamespaces* fresh, Progress& progress) {
   Spec& spec = setup.spec;
   Host& host = progress.ready.host;
   Plan& plan = progress.ready.plan;
   const bool inherits_streams = setup.mode == HelperMode::one_command;
   // Before the change of user, who may have no way to it.
-  Fd program = TRY(step("/proc", open_at(AT_FDCWD, "/proc/self/exe", O_PATH)));
+  Fd program = inherits_streams ? Fd() : TRY(step("/proc", open_at(AT_FDCWD, "/proc/self/exe", O_PATH)));
   for (const auto* globs : {&spec.names.protect, &spec.names.unprotect}) {
     for (const std::string& glob : *globs) TRY(Glob::compile(glob));
   }
@@ -74,15 +74,22 @@ Result<Sandbox> set_up(Setup setup, Progress& progress) {
   const auto outer = ask_outer_beneath();
   if (outer) TRY(adopt_outer(spec, *outer));
   // Before anything is made, so that the user owns it.
+  if (spec.become && fresh != nullptr) return fail(Code::sandbox_unavailable, "the namespaces are the wrong user's");
   if (spec.become) TRY(step("becoming the root's owner", become_user(spec.uid, spec.gid)));
-  host = probe_host();
+  probe_host(host);
   host.nested = outer.has_value();
   Fd turn_lock = outer ? Fd() : TRY(step("state directory", prepare_state(spec)));
 
   // Before Landlock, which forbids mounting, and while we still hold capabilities in the new user namespace.
   Places places;
-  host.no_namespaces = outer ? "inside another Beneath"
-                             : enter_namespaces([&] { return furnish_namespaces(spec, host, places); }).value_or("");
+  const auto furnish = [&](FreshNamespaces& namespaces) { return furnish_namespaces(spec, host, namespaces, places); };
+  if (fresh != nullptr) {
+    TRY(furnish(*fresh));
+  } else if (outer) {
+    host.no_namespaces = "inside another Beneath";
+  } else if (host.no_namespaces.empty()) {
+    host.no_namespaces = enter_namespaces(furnish).value_or("");
+  }
   plan = make_plan({spec.net_all, inherits_streams && streams_are_files(), spec.waive}, host);
   TRY(check_plan(plan));
   if (!plan.namespaces) places = TRY(outer ? open_nested_places(spec) : open_host_places(spec, plan, progress.temp));

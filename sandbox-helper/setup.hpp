@@ -4,6 +4,7 @@
 
 #include "plan/protocol.hpp"
 #include "sandbox-helper/command.hpp"
+#include "sandbox-helper/namespaces.hpp"
 #include "sandbox-helper/private_dirs.hpp"
 
 namespace beneath {
@@ -15,7 +16,8 @@ struct Progress {
   TempDirectory temp;
 };
 
-// Confines this process by the spec; with namespaces, it returns in a new process that is PID 1 of them.
-Result<Sandbox> set_up(Setup setup, Progress& progress);
+// Confines this process by the spec. `fresh` are the namespaces that it was born in, if any. Otherwise it tries to
+// enter some, unless progress says why it cannot, and then returns in a new process that is PID 1 of them.
+Result<Sandbox> set_up(Setup setup, FreshNamespaces* fresh, Progress& progress);
 
 }  // namespace beneath

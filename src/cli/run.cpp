@@ -6,6 +6,7 @@
 #include "explain/explain.hpp"
 #include "launch/foreground.hpp"
 #include "policy/settings.hpp"
+#include "sandbox-helper/entry.hpp"
 
 namespace beneath::cli {
 namespace {
@@ -25,13 +26,19 @@ Result<int> run_command(Args args) {
   if (flags.rest.empty())
     return fail(Code::invalid_arguments, "no command; usage: beneath run [policy flags] -- COMMAND");
   const std::string program = TRY(find_helper());
-  HelperProcess helper = TRY(HelperProcess::spawn(program, {0, 1, 2}));
+  // It starts up while we work out the spec.
+  HelperProcess helper = TRY(HelperProcess::fork(run_helper, {.in_namespaces = true}));
 
   const Workspace workspace = TRY(resolve_workspace(".", flags.root));
   const Settings settings = TRY(load_settings(workspace, flags.policy, flags.policy_files));
   const Spec spec = TRY(compile_spec(workspace, settings, program));
   const Command command{.argv = flags.rest, .workdir = workspace.workdir, .timeout = settings.policy.timeout};
-  const Outcome outcome = TRY(run_in_foreground(helper, spec, command));
+  auto ended = run_in_foreground(helper, spec, command);
+  if (helper.ready().start_again) {
+    HelperProcess second = TRY(HelperProcess::fork(run_helper, {.no_namespaces = helper.host().no_namespaces}));
+    ended = run_in_foreground(second, spec, command);
+  }
+  const Outcome outcome = TRY(std::move(ended));
 
   say_how_it_ended(outcome, command.argv[0]);
   (void)write_all(STDERR_FILENO, explain(outcome, spec, command.argv[0]));

@@ -72,9 +72,12 @@ void release_streams(const Fd& placeholder) {
 Result<Outcome> run_in_foreground(HelperProcess& helper, const Spec& spec, const Command& command) {
   const Channel& control = helper.control();
   give_pipes(spec, command.streams);
-  TRY(helper.send_setup(HelperMode::one_command, spec));
   const Fd signals = TRY(catch_signals());
   // If the helper has failed, its answer says why.
+  if (const auto sent = helper.send_setup(HelperMode::one_command, spec);
+      !sent && sent.error().code == Code::too_large) {
+    return Failure(sent.error());
+  }
   if (!has_network_grants(spec)) (void)control.send(command.as_start());
   TRY(helper.await_ready(spec));
   if (has_network_grants(spec)) TRY(control.send(command.as_start()));
@@ -95,6 +98,7 @@ Result<Outcome> run_in_foreground(HelperProcess& helper, const Spec& spec, const
       continue;
     }
     reclaim_terminal();
+    if (report) helper.leave_to_exit();
     return outcome_of(std::move(report), helper.network().get(), 0);
   }
 }

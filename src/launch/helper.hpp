@@ -83,7 +83,7 @@ struct Diagnosis {
 };
 Result<Diagnosis> diagnose(const Spec& spec, const std::string& program);
 
-// One command under a helper of its own, exactly as `beneath run` starts it.
+// One command under a helper of its own, confined as by `beneath run`.
 Result<Outcome> run_confined(const Spec& spec, const std::string& program, const Command& command);
 
 }  // namespace beneath

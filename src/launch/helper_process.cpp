@@ -4,8 +4,10 @@
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <csignal>
 #include <mutex>
 
 #include "base/file.hpp"
@@ -79,6 +81,40 @@ Result<HelperProcess> HelperProcess::spawn(const std::string& program, const std
   return helper;
 }
 
+Result<HelperProcess> HelperProcess::fork(Entry entry, Birth birth) {
+  auto [ours, theirs] = TRY(Channel::make_pair());
+  birth.uid = ::geteuid();
+  birth.gid = ::getegid();
+  sigset_t all;
+  sigset_t before;
+  ::sigfillset(&all);
+  ::sigprocmask(SIG_SETMASK, &all, &before);
+  int pidfd = -1;
+  const long flags = SIGCHLD | CLONE_PIDFD | (birth.in_namespaces ? kFirstNamespaces : 0);
+  const auto child = static_cast<pid_t>(::syscall(SYS_clone, flags, 0, &pidfd, 0, 0));
+  if (child == 0) {
+    if (::dup2(theirs.fd(), kControlFd) == kControlFd) entry(birth);
+    ::_exit(125);
+  }
+  const int cause = errno;
+  ::sigprocmask(SIG_SETMASK, &before, nullptr);
+  if (child < 0 && birth.in_namespaces)
+    return fork(entry, {.no_namespaces = fail_errno("clone", cause).value().message});
+  if (child < 0) return fail_errno("cannot fork the helper", cause);
+  HelperProcess helper;
+  helper.pid_ = child;
+  helper.pidfd_.reset(pidfd);
+  helper.control_ = std::move(ours);
+  return helper;
+}
+
+void HelperProcess::leave_to_exit() {
+  // The host's own init reaps an orphan; a container's may not.
+  constexpr ino_t kFirstPidNamespace = 0xeffffffc;
+  struct stat own{};
+  if (::stat("/proc/self/ns/pid", &own) == 0 && own.st_ino == kFirstPidNamespace) pidfd_.reset();
+}
+
 HelperProcess::~HelperProcess() {
   if (!pidfd_) return;
   ::shutdown(control_.fd(), SHUT_RDWR);
@@ -100,6 +136,7 @@ Result<> HelperProcess::await_ready(const Spec& spec) {
   auto ready = control_.receive<Ready>(&descriptors);
   if (!ready) return fail(Code::sandbox_unavailable, cat("sandbox-helper failed to start: ", ready.error().message));
   ready_ = std::move(*ready);
+  if (ready_.start_again) return fail(Code::sandbox_unavailable, "the helper cannot use its namespaces");
   TRY(ready_.error.raise());
   if (has_network_grants(spec) && !ready_.host.nested) {
     NetworkEnds ends = TRY(sort_ends(spec, ready_, std::move(descriptors)));

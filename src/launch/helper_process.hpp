@@ -15,20 +15,25 @@ namespace beneath {
 // A sandbox-helper process and the network grants that are served for it. Dropping it ends it and waits for it.
 class HelperProcess {
  public:
-  // It starts up while the caller works out the spec.
   static Result<HelperProcess> spawn(const std::string& program, const std::array<int, 3>& streams);
+  // For a launcher with no other thread: a copy of this process that calls `entry`, with our standard streams. With
+  // `in_namespaces` it is tried there first, and ready() may then ask for another.
+  using Entry = void (*)(const Birth&);
+  static Result<HelperProcess> fork(Entry entry, Birth birth);
   HelperProcess(HelperProcess&&) = default;
   ~HelperProcess();
 
   Result<> send_setup(HelperMode mode, const Spec& spec) const;
   // Waits for the end of its set-up, and starts to serve the grants. host() and plan() are set even if that failed.
   Result<> await_ready(const Spec& spec);
-  // For a launcher that is about to exit, once the job has ended: the kernel takes the namespaces down by itself.
-  void leave_to_exit() { pidfd_.reset(); }
+  // For a launcher that is about to exit, once the job has ended: spares it the wait while the kernel takes the
+  // namespaces down.
+  void leave_to_exit();
 
   pid_t pid() const { return pid_; }
   bool alive() const;
   const Channel& control() const { return control_; }
+  const Ready& ready() const { return ready_; }
   const Host& host() const { return ready_.host; }
   const Plan& plan() const { return ready_.plan; }
   const std::shared_ptr<Network>& network() const { return network_; }

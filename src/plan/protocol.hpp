@@ -1,5 +1,8 @@
 #pragma once
 
+#include <sched.h>
+#include <sys/types.h>
+
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -18,6 +21,15 @@ constexpr int kControlFd = 3;
 constexpr const char* kWorkerArgument = "--worker";
 
 enum class HelperMode : std::uint8_t { one_command, resident, last = resident };
+
+// How a helper's process came to be.
+struct Birth {
+  bool in_namespaces = false;  // Cloned straight into them, by a launcher with these ids.
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::string no_namespaces;  // Why that has failed, if it has been tried.
+};
+constexpr int kFirstNamespaces = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID;
 
 struct Setup {
   HelperMode mode = HelperMode::one_command;
@@ -41,7 +53,8 @@ struct Ready {
   Host host;
   Plan plan;
   std::string proxy_token;
-  WIRE_FIELDS(error, host, plan, proxy_token)
+  bool start_again = false;  // A helper that was born in namespaces cannot leave them, so another must take over.
+  WIRE_FIELDS(error, host, plan, proxy_token, start_again)
 };
 
 // The first message to a job. A resident helper's jobs get their three streams with it.
