@@ -229,14 +229,12 @@ class Filter {
                   "rename", "renameat", "renameat2", "unlink", "unlinkat", "rmdir", "truncate", "umask"});
     // A lease would let a command hold up the broker's open.
     rule(SCMP_ACT_ERRNO(EINVAL), {"fcntl"}, {equals(1, F_SETLEASE)});
-    // Even behind read-only mounts: a mode decides whether a hook runs, and an attribute can set a mode.
+    // Even behind read-only mounts: a protected file, a hard link and an inherited stream are not behind them.
     rule(trap(), {"chmod", "fchmod", "fchmodat", "setxattr", "lsetxattr", "fsetxattr", "removexattr", "lremovexattr",
                   "fremovexattr"});
     for (const std::uint32_t request : {sys::kSetFlags, sys::kSetFsxattr})
       rule(trap(), {"ioctl"}, {equals(1, request)});
-    if (with(kTrapTimes)) {
-      rule(trap(), {"chown", "lchown", "fchown", "fchownat", "utime", "utimes", "futimesat", "utimensat"});
-    }
+    rule(trap(), {"chown", "lchown", "fchown", "fchownat", "utime", "utimes", "futimesat", "utimensat"});
   }
 
   scmp_filter_ctx context_ = seccomp_init(SCMP_ACT_ALLOW);

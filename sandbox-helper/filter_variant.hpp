@@ -6,11 +6,10 @@ namespace beneath {
 // would trap is refused instead.
 enum FilterVariant : unsigned {
   kBroker = 1,
-  kTrapTimes = 2,
-  kTrapSockets = 4,
-  kTrapSignals = 8,
-  kHostIpc = 16,  // No namespaces: System V IPC and the network are the host's.
-  kFilterVariants = 32,
+  kTrapSockets = 2,
+  kTrapSignals = 4,
+  kHostIpc = 8,  // No namespaces: System V IPC and the network are the host's.
+  kFilterVariants = 16,
 };
 
 }  // namespace beneath

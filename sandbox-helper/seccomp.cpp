@@ -20,8 +20,8 @@ unsigned filter_variant(const Plan& plan, const Host& host) {
   // Inside another Beneath a refusal of ours would override what its broker serves.
   if (host.nested) return 0;
   if (!plan.broker) return plan.namespaces && !host.landlock_scopes ? kTrapSignals : 0U;
-  return kBroker | (plan.broker_times ? kTrapTimes : 0U) | (plan.broker_sockets ? kTrapSockets : 0U) |
-         (plan.broker_signals ? kTrapSignals : 0U) | (plan.namespaces ? 0U : kHostIpc);
+  return kBroker | (plan.broker_sockets ? kTrapSockets : 0U) | (plan.broker_signals ? kTrapSignals : 0U) |
+         (plan.namespaces ? 0U : kHostIpc);
 }
 
 Result<Fd> load_filter(std::span<const sock_filter> program, bool with_listener) {

@@ -1,7 +1,5 @@
 #include "sandbox-helper/setup.hpp"
 
-#include <sys/stat.h>
-
 #include <set>
 
 #include "base/file.hpp"
@@ -16,14 +14,6 @@
 
 namespace beneath {
 namespace {
-
-bool streams_are_files() {
-  for (int fd = 0; fd <= STDERR_FILENO; ++fd) {
-    struct stat status{};
-    if (::fstat(fd, &status) != 0 || S_ISREG(status.st_mode) || S_ISBLK(status.st_mode)) return true;
-  }
-  return false;
-}
 
 // Of several values for one name, the last stands.
 std::vector<std::string> without_repeats(const std::vector<std::string>& env) {
@@ -90,7 +80,7 @@ Result<Sandbox> set_up(Setup setup, FreshNamespaces* fresh, Progress& progress) 
   } else if (host.no_namespaces.empty()) {
     host.no_namespaces = enter_namespaces(furnish).value_or("");
   }
-  plan = make_plan({spec.net_all, inherits_streams && streams_are_files(), spec.waive}, host);
+  plan = make_plan({spec.net_all, spec.waive}, host);
   TRY(check_plan(plan));
   if (!plan.namespaces) places = TRY(outer ? open_nested_places(spec) : open_host_places(spec, plan, progress.temp));
 

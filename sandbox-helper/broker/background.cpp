@@ -65,7 +65,7 @@ void Background::tend() {
   });
 }
 
-Background::~Background() {
+void Background::stop() {
   for (Task& task : tasks_) {
     while (!task.finished) {
       ::pthread_kill(task.thread, kInterrupt);

@@ -15,13 +15,14 @@ class Background {
  public:
   explicit Background(const Listener& listener) : listener_(listener) {}
   Background(Background&&) = delete;
-  ~Background();
 
   // `work` gets the descriptor to act on, and must give up with EINTR when it is interrupted.
   Answer start(const Call& call, Fd subject, std::function<Answer(int)> work);
   bool idle() const { return tasks_.empty(); }
   // Collects finished threads, and interrupts those whose caller has died or has a signal to handle.
   void tend();
+  // Interrupts them all, and waits for them.
+  void stop();
 
  private:
   struct Task {

@@ -15,6 +15,10 @@ class Broker {
  public:
   Broker(const Context& context, Fd listener) : context_(context), listener_(std::move(listener)) {}
 
+  Broker(Broker&&) = delete;
+  // The threads use the members below them.
+  ~Broker() { background_.stop(); }
+
   int fd() const { return listener_.fd(); }
   // To be called when fd() is readable.
   void serve_one();

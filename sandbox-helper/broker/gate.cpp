@@ -126,6 +126,9 @@ Result<bool> Gate::detach(const Location& location, const Status& status, bool k
   // A file that is itself a grant was named by the user, other names and all.
   if (context_.places.writable_around(location.path)->path == location.path) return false;
   if (!S_ISREG(status.stx_mode)) return error(EPERM);
+  // Every other call waits while we copy.
+  constexpr std::uint64_t kLargestCopy = std::uint64_t{4} << 30;
+  if (keep_content && status.stx_size > kLargestCopy) return error(EFBIG);
   const int parent = location.parent.get();
   const std::string draft = ".beneath-" + random_name(8);
   const Fd copy = TRY(open_at(parent, draft, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR));

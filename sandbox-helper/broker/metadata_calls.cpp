@@ -85,6 +85,8 @@ Answer MetadataCalls::chmod(Call& call, const Subject& subject, mode_t mode) {
   // git init flips this bit of its config to learn whether modes work.
   const auto is_harmless = [&](const Location& location, const Status& status) {
     const mode_t changed = (status.stx_mode ^ mode) & 07777;
+    // The owner can always open a directory again.
+    if (S_ISDIR(status.stx_mode) && (changed & ~(mode & S_IRWXU)) == 0) return true;
     return changed == 0 || (changed == S_IXUSR && gate_.names().vetted_as(location.path) == Vetted::config);
   };
   return serve(call, subject, {"chmod", apply, is_harmless});

@@ -49,10 +49,10 @@ Answer NameCalls::symlink(Call& call, std::uint64_t target_address, PathArgument
   const std::string target = TRY(call.read_text(target_address));
   if (target.empty()) return error(ENOENT);
   const std::string text = TRY(call.read_text(path.address));
-  // git init makes this link to learn whether links work. It leads to a neighbour under the same rules as itself.
+  // git init makes this link to learn whether links work.
   const std::string_view name = last_component(text);
   const bool is_git_probe = target == "testing" && name.size() == 7 && name.starts_with('t');
-  return create(call, "symlink", path.directory, text, is_git_probe ? Change::write : Change::make_link,
+  return create(call, "symlink", path.directory, text, is_git_probe ? Change::make_probe_link : Change::make_link,
                 [&](const Location& location) {
                   return ::symlinkat(target.c_str(), location.parent.get(), location.spelled().c_str());
                 });

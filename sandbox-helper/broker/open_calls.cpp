@@ -13,6 +13,7 @@ namespace beneath::broker {
 namespace {
 
 constexpr int kAbiWithTruncate = 3;
+constexpr int kAbiWithDeviceIoctls = 5;
 constexpr int kTmpfile = O_TMPFILE & ~O_DIRECTORY;
 constexpr int kKnownFlags = O_ACCMODE | O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_APPEND | O_NONBLOCK | O_SYNC |
                             O_ASYNC | O_DIRECT | O_DIRECTORY | O_NOFOLLOW | O_NOATIME | O_CLOEXEC | O_PATH | O_TMPFILE;
@@ -52,19 +53,24 @@ bool is_own_proc_file(Call& call, const Location& location) {
 
 Answer OpenCalls::open(Call& call, int directory, std::uint64_t path, int flags, mode_t mode) {
   if ((flags & O_PATH) != 0) return proceed();
+<<<<<<< HEAD
   // Some flags clash with O_DIRECTORY, and the kernel says so before it looks at the path.
   if ((flags & O_DIRECTORY) != 0 && ::openat(-1, "", flags, mode) < 0 && errno != ENOENT) return error(errno);
   Answer answer = serve(call, directory, path, {flags, mode});
+=======
+>>>>>>> 6079c7c (Close the gaps that a review of the broker found)
   // Before ABI 3, Landlock does not see a truncation by an open that asks for no write access.
-  const bool unseen = (flags & O_TRUNC) != 0 && (flags & O_ACCMODE) != O_WRONLY && (flags & O_ACCMODE) != O_RDWR &&
-                      gate_.context().host.landlock_abi < kAbiWithTruncate;
-  if (unseen && answer && answer->kind == Reply::Kind::proceed) return error(EACCES);
-  return answer;
+  const bool unseen =
+      (flags & O_TRUNC) != 0 && (flags & O_ACCMODE) == O_RDONLY && gate_.context().host.landlock_abi < kAbiWithTruncate;
+  return serve(call, directory, path, {flags, mode}, !unseen);
 }
 
 Answer OpenCalls::openat2(Call& call) {
-  // The flags are in memory, so before ABI 3 any call that went on could have become a truncation.
-  const bool may_proceed = gate_.context().host.landlock_abi >= kAbiWithTruncate;
+  // The flags are in memory, so a call that went on could become one that an older Landlock does not see: a truncation,
+  // or an open for ioctls alone of a device that no mount view hides.
+  const Context& context = gate_.context();
+  const bool may_proceed =
+      context.host.landlock_abi >= (context.plan.namespaces ? kAbiWithTruncate : kAbiWithDeviceIoctls);
   if (call.wide(3) < sizeof(open_how)) return error(EINVAL);
   if (call.wide(3) > 4096) return error(E2BIG);
   std::string bytes(call.wide(3), '\0');
@@ -78,9 +84,7 @@ Answer OpenCalls::openat2(Call& call) {
   ::syscall(SYS_openat2, -1, "", bytes.data(), bytes.size());
   if (errno != ENOENT) return error(errno);
   if (only_reads(request.flags)) return open_for_reading(call, request);
-  Answer answer = serve(call, call.arg(0), call.wide(1), request);
-  if (!may_proceed && answer && answer->kind == Reply::Kind::proceed) return error(EACCES);
-  return answer;
+  return serve(call, call.arg(0), call.wide(1), request, may_proceed);
 }
 
 Answer OpenCalls::open_for_reading(Call& call, const Request& request) {
@@ -105,13 +109,16 @@ Answer OpenCalls::open_for_reading(Call& call, const Request& request) {
   return ordinary ? reopen(object.get(), flags) : open_fifo(call, location, flags);
 }
 
-Answer OpenCalls::serve(Call& call, int directory, std::uint64_t path, const Request& request) {
+Answer OpenCalls::serve(Call& call, int directory, std::uint64_t path, const Request& request, bool may_proceed) {
+  // Neither for reading nor for writing, so Landlock asks for no right.
+  if ((request.flags & O_ACCMODE) == O_ACCMODE) return error(EACCES);
   const std::string text = TRY(call.read_text(path));
   // This cannot succeed, and the kernel knows best why not.
   const bool creates_directory = (request.flags & O_CREAT) != 0 && text.ends_with('/');
   if (creates_directory && gate_.context().host.landlock_abi >= kAbiWithTruncate) return proceed();
   const Turn turn = gate_.take_turn();
   const auto location = gate_.find(call, "open", directory, text, last_for(request.flags), request.resolve);
+<<<<<<< HEAD
   if (!location && gate_.context().host.landlock_abi < kAbiWithTruncate) return Failure(location.error());
   if (!location) return unlocated(location.error());
   // The kernel would say so, but a directory that is opened again by its descriptor is not asked to be created.
@@ -119,8 +126,14 @@ Answer OpenCalls::serve(Call& call, int directory, std::uint64_t path, const Req
       S_ISDIR(location->status().value_or(Status{}).stx_mode)) {
     return error(EISDIR);
   }
+=======
+  if (!location) return may_proceed ? proceed() : Failure(location.error());
+>>>>>>> 6079c7c (Close the gaps that a review of the broker found)
   if (gate_.is_inside(*location, true)) return open_inside(call, *location, request);
-  return open_outside(call, *location, request);
+  Answer answer = open_outside(call, *location, request);
+  if (may_proceed || !answer || answer->kind != Reply::Kind::proceed) return answer;
+  // Programs that use openat2 fall back on openat, which can be left to the kernel.
+  return error(call.number() == SYS_openat2 ? ENOSYS : EACCES);
 }
 
 Answer OpenCalls::open_fifo(const Call& call, const Location& location, int flags) {
@@ -182,10 +195,17 @@ Answer OpenCalls::open_outside(Call& call, const Location& location, const Reque
     return reopen(location.object.get(), flags);
   }
   if (!location.parent) {
+<<<<<<< HEAD
     // A file of the workspace that has lost the name by which it was opened.
     const bool ours = place != nullptr && status && gate_.has_only_own_names(*status) && !is_exclusive(flags);
     if (ours && S_ISFIFO(status->stx_mode)) return open_fifo(call, location, flags);
     return ours ? reopen(location.object.get(), flags) : proceed();
+=======
+    // A file of the workspace that has lost its last name.
+    const bool ours = place != nullptr && status && status->stx_nlink == 0 && !is_exclusive(flags);
+    if (!ours) return proceed();
+    return S_ISFIFO(status->stx_mode) ? open_fifo(call, location, flags) : reopen(location.object.get(), flags);
+>>>>>>> 6079c7c (Close the gaps that a review of the broker found)
   }
   if (location.path != "/" && is_own_proc_file(call, location)) {
     return hand_over(open_there(location, flags, request.mode), close_on_exec);

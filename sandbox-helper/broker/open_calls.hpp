@@ -20,7 +20,7 @@ class OpenCalls {
     mode_t mode;
     std::uint64_t resolve = 0;
   };
-  Answer serve(Call& call, int directory, std::uint64_t path, const Request& request);
+  Answer serve(Call& call, int directory, std::uint64_t path, const Request& request, bool may_proceed);
   Answer open_inside(Call& call, const Location& location, const Request& request);
   Answer open_outside(Call& call, const Location& location, const Request& request);
   Answer open_for_reading(Call& call, const Request& request);

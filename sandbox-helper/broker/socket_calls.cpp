@@ -1,5 +1,7 @@
 #include "sandbox-helper/broker/socket_calls.hpp"
 
+#include <linux/openat2.h>
+
 #include <array>
 #include <memory>
 
@@ -45,6 +47,9 @@ std::string key_of(const Status& file) {
   return cat("file ", file.stx_dev_major, ":", file.stx_dev_minor, ":", file.stx_ino);
 }
 
+// Each type of socket has abstract names of its own.
+std::string key_of(int socket, const Address& abstract) { return cat(option_of(socket, SO_TYPE), abstract.text()); }
+
 }  // namespace
 
 Answer SocketCalls::socket(Call& call) {
@@ -84,8 +89,9 @@ Answer SocketCalls::bind_path(Call& call, int socket, const Address& address) {
   const std::string text = address.text();
   Answer answer = names_.create(call, "bind", AT_FDCWD, text, Change::write, [&](const Location& location) {
     // A socket reports its address as it was given, and programs pass that on. So it is bound by the caller's own
-    // spelling, unless that would lead us elsewhere, as /proc/self does.
-    const Fd ours = open_at(directory.get(), std::string(parent_of(text)), O_PATH).value_or(Fd());
+    // spelling, unless that goes through /proc, where it could lead us elsewhere or be changed.
+    const Fd ours =
+        open_resolved(directory.get(), std::string(parent_of(text)).c_str(), O_PATH, 0, RESOLVE_NO_MAGICLINKS);
     const auto seen = status_of(ours.get());
     const auto judged = status_of(location.parent.get());
     const bool as_given = seen && judged && id_of(*seen) == id_of(*judged) && ::fchdir(directory.get()) == 0;
@@ -126,7 +132,7 @@ Answer SocketCalls::bind(Call& call) {
   Answer answer = attempt();
   // Our own copy of a closed socket may be what holds the address.
   if (!answer && answer.error().error_number == EADDRINUSE && store_.collect()) answer = attempt();
-  if (answer && address.family() == AF_UNIX) context_.endpoints.add(fd, Address::of_socket(fd).text());
+  if (answer && address.family() == AF_UNIX) context_.endpoints.add(fd, key_of(fd, Address::of_socket(fd)));
   return answer;
 }
 
@@ -224,7 +230,7 @@ Answer SocketCalls::connect_checked(Call& call) {
   } else if (!context_.plan.broker_sockets) {
     if (family != AF_UNIX) TRY(judge_ip(socket.get(), address));
   } else if (family == AF_UNIX && address.is_abstract()) {
-    if (!context_.plan.network_namespace && !context_.endpoints.has(address.text())) {
+    if (!context_.plan.network_namespace && !context_.endpoints.has(key_of(socket.get(), address))) {
       gate_.log().note(Denial::Kind::socket, "connect", address.text());
       return error(ECONNREFUSED);
     }
@@ -235,14 +241,12 @@ Answer SocketCalls::connect_checked(Call& call) {
 
   const int type = option_of(socket.get(), SO_TYPE);
   const bool has_one_peer = type == SOCK_STREAM || type == SOCK_SEQPACKET;
-  const auto attempt = [address, file](int fd) { return relay(::connect(fd, &address.any, address.size)); };
-  if (has_one_peer && (::fcntl(socket.get(), F_GETFL) & O_NONBLOCK) == 0) {
-    store_.drop(socket.get());
-    return background_.start(call, std::move(socket), attempt);
-  }
-  Answer answer = attempt(socket.get());
-  if (has_one_peer && (answer || answer.error().error_number == EINPROGRESS)) store_.drop(socket.get());
-  return answer;
+  // Even a non-blocking socket, since the caller can change that while we are in the call.
+  return background_.start(call, std::move(socket), [this, address, file, has_one_peer](int fd) {
+    Answer answer = relay(::connect(fd, &address.any, address.size));
+    if (has_one_peer && (answer || answer.error().error_number == EINPROGRESS)) store_.drop(fd);
+    return answer;
+  });
 }
 
 Answer SocketCalls::connect(Call& call) {

@@ -22,6 +22,7 @@ Result<Fd> duplicate(int fd) { return checked_fd(::fcntl(fd, F_DUPFD_CLOEXEC, 0)
 }  // namespace
 
 Result<> SocketStore::keep(int socket) {
+  const std::lock_guard lock(mutex_);
   if (copies_.size() >= collect_at_) collect();
   copies_[inode_of(socket)] = TRY(duplicate(socket));
   return {};
@@ -32,16 +33,19 @@ Result<Fd> SocketStore::get(Call& call, int fd) {
   if (can_borrow_) return call.borrow(fd);
   const auto inode = inode_in(TRY(call.name_of(fd)));
   if (!inode) return error(ENOTSOCK);
+  const std::lock_guard lock(mutex_);
   const auto copy = copies_.find(*inode);
   if (copy == copies_.end()) return error(EISCONN);
   return duplicate(copy->second.get());
 }
 
 void SocketStore::drop(int socket) {
+  const std::lock_guard lock(mutex_);
   if (keeps_copies()) copies_.erase(inode_of(socket));
 }
 
 bool SocketStore::collect() {
+  const std::lock_guard lock(mutex_);
   if (copies_.empty()) return false;
   std::set<std::uint64_t> held;
   for (const pid_t process : descendants()) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 
 #include "sandbox-helper/broker/locate.hpp"
 
@@ -22,6 +23,7 @@ class SocketStore {
 
  private:
   bool can_borrow_;
+  std::recursive_mutex mutex_;          // Background threads drop copies.
   std::map<std::uint64_t, Fd> copies_;  // By inode.
   std::size_t collect_at_ = 64;
 };

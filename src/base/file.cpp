@@ -129,21 +129,6 @@ Result<> make_directories(const std::string& path, mode_t mode) {
   return fail_errno(path);
 }
 
-Result<> remove_tree(int directory, const std::string& name) {
-  if (::unlinkat(directory, name.c_str(), AT_REMOVEDIR) == 0 || errno == ENOENT) return {};
-  if (errno == ENOTDIR) {
-    if (::unlinkat(directory, name.c_str(), 0) != 0) return fail_errno(name);
-    return {};
-  }
-  const Fd place = TRY(open_at(directory, name, O_PATH | O_DIRECTORY | O_NOFOLLOW));
-  if (::faccessat(place.get(), ".", R_OK | W_OK | X_OK, 0) != 0) ::chmod(path_of_fd(place.get()).c_str(), S_IRWXU);
-  const Fd listing = TRY(open_at(place.get(), ".", O_RDONLY));
-  const auto entries = TRY(list_directory(listing.get()));
-  for (const DirEntry& entry : entries) TRY(remove_tree(place.get(), entry.name));
-  if (::unlinkat(directory, name.c_str(), AT_REMOVEDIR) != 0) return fail_errno(name);
-  return {};
-}
-
 std::string random_name(std::size_t length) {
   std::string name(length, '\0');
   if (TEMP_FAILURE_RETRY(::getrandom(name.data(), length, 0)) != static_cast<ssize_t>(length)) std::abort();

@@ -39,7 +39,8 @@ struct DirEntry {
 // Without "." and "..", in no order. `directory` is open for reading.
 Result<std::vector<DirEntry>> list_directory(int directory);
 Result<> make_directories(const std::string& path, mode_t mode);
-// Follows no link, and gives itself permission where a directory lacks it.
+// Follows no link, and gives itself permission where a directory lacks it. Removes all that it can, at any depth,
+// and returns the first error.
 Result<> remove_tree(int directory, const std::string& name);
 
 // Hexadecimal, from the kernel's generator.

@@ -20,7 +20,10 @@ void follow(std::string_view path, Route& route) {
       route.links.push_back({std::move(next), *target});
       follow(*target, route);
     } else {
-      route.exists = route.exists && !target && target.error().error_number == EINVAL;
+      const int cause = target ? ELOOP : target.error().error_number;
+      route.exists = route.exists && cause == EINVAL;
+      const bool known = cause == EINVAL || cause == ENOENT || cause == ENOTDIR || cause == ELOOP;
+      if (!known && route.unreadable.empty()) route.unreadable = next;
       route.end = std::move(next);
     }
   }

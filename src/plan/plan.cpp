@@ -60,7 +60,6 @@ Plan make_plan(const Needs& needs, const Host& host) {
   plan.network_namespace = plan.namespaces && !needs.net_all;
   plan.broker = host.no_broker.empty() && host.no_seccomp.empty() && !host.nested;
   if (plan.broker) {
-    plan.broker_times = !plan.namespaces || needs.streams_are_files;
     plan.broker_network = !plan.namespaces && !needs.net_all;
     plan.broker_sockets =
         plan.broker_network || host.landlock_abi < kAbiWithUnixSockets || !host.landlock_scopes || !host.pidfd_getfd;

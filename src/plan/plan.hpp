@@ -43,7 +43,6 @@ struct Host {
 // The part of a policy that bears on the choice of mechanisms.
 struct Needs {
   bool net_all = false;
-  bool streams_are_files = false;  // An inherited descriptor is not behind the read-only mounts.
   std::vector<std::string> waive;
 };
 
@@ -59,13 +58,11 @@ struct Plan {
   bool namespaces = false;  // User, mount, PID and IPC.
   bool network_namespace = false;
   bool broker = false;          // It does every write, and so holds the protected names.
-  bool broker_times = false;    // Times and owners too, not only modes and attributes.
   bool broker_sockets = false;  // It makes every connection itself.
   bool broker_network = false;  // It keeps TCP to this run's listeners and the grants.
   bool broker_signals = false;
   std::vector<Holding> holdings;  // One for each guarantee, in order.
-  WIRE_FIELDS(namespaces, network_namespace, broker, broker_times, broker_sockets, broker_network, broker_signals,
-              holdings)
+  WIRE_FIELDS(namespaces, network_namespace, broker, broker_sockets, broker_network, broker_signals, holdings)
 };
 
 Plan make_plan(const Needs& needs, const Host& host);

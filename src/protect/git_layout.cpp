@@ -20,7 +20,7 @@ GitPlace place_within(GitPlace parent, std::string_view name) {
     case GitPlace::content:
       return has_suffix(name, ".git") ? GitPlace::git_dir : GitPlace::content;
     case GitPlace::data:
-      return same_name(name, ".git") ? GitPlace::git_dir : GitPlace::data;
+      return has_suffix(name, ".git") ? GitPlace::git_dir : GitPlace::data;
     case GitPlace::names:
       return GitPlace::git_dir;
     case GitPlace::hooks:

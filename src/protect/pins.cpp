@@ -27,14 +27,23 @@ class PinFinder {
       if (glob.find_first_of("*?[{\\") == std::string::npos) pin(glob, kUserRule);
     }
     if (!protection_.git_dir.empty()) TRY(pin_repository());
+    if (!unreadable_.empty())
+      return fail(Code::protected_path, cat("protected names cannot be told while ", unreadable_, " cannot be read"));
     return std::move(pins_);
   }
 
  private:
   static constexpr int kMaxIncludeDepth = 10;  // As in git.
 
+  // A command can take permissions away in the workspace, so there what cannot be read must not pass for absent.
+  void note_unreadable(const std::string& path, int cause) {
+    const bool in_reach = is_within(protection_.root, path) || is_within(protection_.common_dir, path);
+    if (in_reach && cause != ENOENT && cause != ENOTDIR && cause != ELOOP && cause != 0) unreadable_ = path;
+  }
+
   std::string pin(std::string_view path, std::string_view rule, bool whole_tree = true) {
     Route route = trace_links(join_path(protection_.root, path));
+    note_unreadable(route.unreadable, EACCES);
     for (Link& link : route.links) pins_.list.push_back({std::move(link.path), rule, false});
     pins_.list.push_back({route.end, rule, whole_tree});
     return route.end;
@@ -43,7 +52,7 @@ class PinFinder {
   // A hook is often a link to a script among the workspace's ordinary content.
   void pin_linked_entries(const std::string& directory, std::string_view rule) {
     const auto listing = open_at(AT_FDCWD, directory, O_RDONLY | O_DIRECTORY);
-    if (!listing) return;
+    if (!listing) return note_unreadable(directory, listing.error().error_number);
     for (const DirEntry& entry : list_directory(listing->get()).value_or(std::vector<DirEntry>{})) {
       if (entry.type == DT_LNK) pin(join_path(directory, entry.name), rule);
     }
@@ -93,7 +102,10 @@ class PinFinder {
 
   Result<> pin_what_config_names(const std::string& file, int depth) {
     const auto text = read_file(AT_FDCWD, file, git::kMaxConfigBytes);
-    if (!text && text.error().code != Code::too_large) return {};
+    if (!text && text.error().code != Code::too_large) {
+      note_unreadable(normalize(file), text.error().error_number);
+      return {};
+    }
     const auto entries = text.and_then([](const std::string& bytes) { return git::parse_config(bytes); });
     if (!entries) {
       return fail(Code::protected_path, cat("cannot tell what ", file, " makes git run: ", entries.error().message));
@@ -115,6 +127,7 @@ class PinFinder {
 
   const Protection& protection_;
   Pins pins_;
+  std::string unreadable_;
 };
 
 }  // namespace

@@ -73,7 +73,7 @@ void ProtectedNames::refresh() {
   if (!config_path_.empty()) ::stat(config_path_.c_str(), &status);
   const std::array<std::int64_t, 4> stamp{static_cast<std::int64_t>(status.st_ino), status.st_size,
                                           status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
-  if (stamp == config_stamp_) return;
+  if (stamp == config_stamp_ && pins_) return;
   config_stamp_ = stamp;
   pins_ = find_pins(protection_);
 }
@@ -117,7 +117,7 @@ bool ProtectedNames::is_foreign_record(std::string_view path) const {
   const std::string_view record(path.begin(), parts[1].end());
   if (own_records_.contains(record)) return false;
   const auto checkout = read_file(AT_FDCWD, join_path(record, "gitdir"), PATH_MAX);
-  if (!checkout) return false;
+  if (!checkout) return checkout.error().code != Code::not_found && checkout.error().code != Code::not_a_directory;
   if (is_own_git_dir(record)) return parts.size() == 3 && same_name(parts[2], "gitdir");
   return !is_within(protection_.root, normalize(join_path(record, without_line_end(*checkout))));
 }
@@ -190,8 +190,9 @@ std::optional<std::string> ProtectedNames::forbids(std::string_view path, Change
   refresh();
   if (!pins_) return pins_.error().message;
   if (is_foreign_record(path)) return std::string(kRecordRule);
-  auto rule = layout_rule(path, change);
-  if (!rule) rule = listed_rule(path, change);
+  const bool probe = change == Change::make_probe_link;
+  auto rule = layout_rule(path, probe ? Change::write : change);
+  if (!rule) rule = listed_rule(path, probe ? Change::make_link : change);
   return rule ? std::optional(std::string(*rule)) : std::nullopt;
 }
 
@@ -224,11 +225,14 @@ std::optional<std::string> ProtectedNames::listed_rule_below(const std::string& 
 bool ProtectedNames::must_be_copied(std::string_view from, std::string_view to) const {
   if (tree_of(to).empty() || matches_any(unprotect_, to)) return false;
   if (tree_of(from).empty() || same_name(to, join_path(protection_.root, ".git"))) return true;
-  return place_of(to) != GitPlace::content && place_of(to) != place_of(from);
+  if (place_of(to) == GitPlace::content) return false;
+  // A commondir is relative, and would lead elsewhere.
+  return place_of(to) != place_of(from) || type_of(join_path(from, "commondir")) != 0 || errno != ENOENT;
 }
 
 std::optional<std::string> ProtectedNames::forbids_move(std::string_view from, std::string_view to) {
   const mode_t type = type_of(std::string(from));
+  if (type == 0 && errno != ENOENT) return "it cannot be examined by its full path";
   if (auto rule = forbids(from, Change::remove)) return rule;
   if (auto rule = forbids(to, change_that_makes(type))) return rule;
   if (type != S_IFDIR) return std::nullopt;
@@ -252,7 +256,8 @@ std::optional<Vetted> ProtectedNames::vetted_as(std::string_view path) {
     if (place_of(directory) == GitPlace::git_dir) kind = Vetted::config;
   } else if (same_name(name, "commondir") && !is_own_git_dir(directory)) {
     const std::string_view records = parent_of(directory);
-    if (place_of(records) == GitPlace::names && same_name(last_component(records), "worktrees")) {
+    if (place_of(records) == GitPlace::names && same_name(last_component(records), "worktrees") &&
+        !has_suffix(directory, ".git")) {
       kind = Vetted::commondir;
     }
   }

@@ -19,7 +19,14 @@ namespace beneath {
 // The file tools write NAME by way of NAME and this, so --unprotect NAME covers both.
 constexpr std::string_view kDraftSuffix = ".beneath-draft";
 
-enum class Change { write, make_directory, make_link, remove, metadata };
+enum class Change {
+  write,
+  make_directory,
+  make_link,
+  make_probe_link,  // The one that git init makes, which leads to a neighbour under the same rules as itself.
+  remove,
+  metadata,
+};
 
 // Protected files that git must be able to write, and whose content is judged instead.
 enum class Vetted { config, pointer, commondir };
