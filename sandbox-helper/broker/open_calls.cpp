@@ -53,12 +53,8 @@ bool is_own_proc_file(Call& call, const Location& location) {
 
 Answer OpenCalls::open(Call& call, int directory, std::uint64_t path, int flags, mode_t mode) {
   if ((flags & O_PATH) != 0) return proceed();
-<<<<<<< HEAD
   // Some flags clash with O_DIRECTORY, and the kernel says so before it looks at the path.
   if ((flags & O_DIRECTORY) != 0 && ::openat(-1, "", flags, mode) < 0 && errno != ENOENT) return error(errno);
-  Answer answer = serve(call, directory, path, {flags, mode});
-=======
->>>>>>> 6079c7c (Close the gaps that a review of the broker found)
   // Before ABI 3, Landlock does not see a truncation by an open that asks for no write access.
   const bool unseen =
       (flags & O_TRUNC) != 0 && (flags & O_ACCMODE) == O_RDONLY && gate_.context().host.landlock_abi < kAbiWithTruncate;
@@ -115,20 +111,15 @@ Answer OpenCalls::serve(Call& call, int directory, std::uint64_t path, const Req
   const std::string text = TRY(call.read_text(path));
   // This cannot succeed, and the kernel knows best why not.
   const bool creates_directory = (request.flags & O_CREAT) != 0 && text.ends_with('/');
-  if (creates_directory && gate_.context().host.landlock_abi >= kAbiWithTruncate) return proceed();
+  if (creates_directory && may_proceed) return proceed();
   const Turn turn = gate_.take_turn();
   const auto location = gate_.find(call, "open", directory, text, last_for(request.flags), request.resolve);
-<<<<<<< HEAD
-  if (!location && gate_.context().host.landlock_abi < kAbiWithTruncate) return Failure(location.error());
-  if (!location) return unlocated(location.error());
+  if (!location) return may_proceed ? unlocated(location.error()) : Failure(location.error());
   // The kernel would say so, but a directory that is opened again by its descriptor is not asked to be created.
   if (location->object && (request.flags & (O_CREAT | O_EXCL | O_DIRECTORY)) == O_CREAT &&
       S_ISDIR(location->status().value_or(Status{}).stx_mode)) {
     return error(EISDIR);
   }
-=======
-  if (!location) return may_proceed ? proceed() : Failure(location.error());
->>>>>>> 6079c7c (Close the gaps that a review of the broker found)
   if (gate_.is_inside(*location, true)) return open_inside(call, *location, request);
   Answer answer = open_outside(call, *location, request);
   if (may_proceed || !answer || answer->kind != Reply::Kind::proceed) return answer;
@@ -195,17 +186,10 @@ Answer OpenCalls::open_outside(Call& call, const Location& location, const Reque
     return reopen(location.object.get(), flags);
   }
   if (!location.parent) {
-<<<<<<< HEAD
     // A file of the workspace that has lost the name by which it was opened.
     const bool ours = place != nullptr && status && gate_.has_only_own_names(*status) && !is_exclusive(flags);
     if (ours && S_ISFIFO(status->stx_mode)) return open_fifo(call, location, flags);
     return ours ? reopen(location.object.get(), flags) : proceed();
-=======
-    // A file of the workspace that has lost its last name.
-    const bool ours = place != nullptr && status && status->stx_nlink == 0 && !is_exclusive(flags);
-    if (!ours) return proceed();
-    return S_ISFIFO(status->stx_mode) ? open_fifo(call, location, flags) : reopen(location.object.get(), flags);
->>>>>>> 6079c7c (Close the gaps that a review of the broker found)
   }
   if (location.path != "/" && is_own_proc_file(call, location)) {
     return hand_over(open_there(location, flags, request.mode), close_on_exec);
