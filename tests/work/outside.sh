@@ -125,7 +125,7 @@ job_toolchains_in_the_home() {
 
 job_resolv_conf_as_a_link() {
   # The host's /etc is not ours to change, so this needs a shape that can mount.
-  unshare -Urm true 2>/dev/null || return 0
+  [[ $SHAPE == full ]] || return 0
   echo 'nameserver 127.0.0.1' | put "$OUT/run/resolv.conf"
   echo decoy >"$OUT/run/sibling"
   mkdir "$OUT/etc"
