@@ -6,6 +6,9 @@ import {createRequire} from 'node:module';
 import {setTimeout as sleep} from 'node:timers/promises';
 import {pathToFileURL} from 'node:url';
 
+// Debian 12 has Node 18, which lacks this one thing that the newer client uses.
+Array.prototype.toReversed ??= function() { return [...this].reverse(); };
+
 const [cache, beneath, scratch] = process.argv.slice(2);
 const require = createRequire(`${cache}/`);
 const identity = {name: 'test', version: '1'};
