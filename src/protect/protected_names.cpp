@@ -34,6 +34,12 @@ Change change_that_makes(mode_t type) {
   return type == S_IFDIR ? Change::make_directory : type == S_IFLNK ? Change::make_link : Change::write;
 }
 
+// `git gc` locks the HEAD of every checkout and rewrites its reflog, and gives up if it cannot.
+bool is_upkeep(std::string_view within_record, Change change) {
+  if (within_record == "/logs/HEAD") return change == Change::write;
+  return (within_record == "/HEAD.lock" || within_record == "/logs/HEAD.lock") && change != Change::make_directory;
+}
+
 // Git strips line ends from a pointer, and nothing else.
 std::string_view without_line_end(std::string_view text) { return text.substr(0, text.find_last_not_of("\r\n") + 1); }
 
@@ -110,12 +116,12 @@ bool ProtectedNames::matches_any(const std::vector<Glob>& globs, std::string_vie
   return false;
 }
 
-bool ProtectedNames::is_foreign_record(std::string_view path) const {
+bool ProtectedNames::is_foreign_record(std::string_view path, Change change) const {
   if (!is_below(protection_.common_dir, path) || protection_.common_dir.empty()) return false;
   const auto parts = split(path.substr(protection_.common_dir.size()), '/');
   if (parts.size() < 2 || !same_name(parts[0], "worktrees")) return false;
   const std::string_view record(path.begin(), parts[1].end());
-  if (own_records_.contains(record)) return false;
+  if (own_records_.contains(record) || is_upkeep(path.substr(record.size()), change)) return false;
   const auto checkout = read_file(AT_FDCWD, join_path(record, "gitdir"), PATH_MAX);
   if (!checkout) return checkout.error().code != Code::not_found && checkout.error().code != Code::not_a_directory;
   if (is_own_git_dir(record)) return parts.size() == 3 && same_name(parts[2], "gitdir");
@@ -189,7 +195,7 @@ std::optional<std::string> ProtectedNames::forbids(std::string_view path, Change
   }
   refresh();
   if (!pins_) return pins_.error().message;
-  if (is_foreign_record(path)) return std::string(kRecordRule);
+  if (is_foreign_record(path, change)) return std::string(kRecordRule);
   const bool probe = change == Change::make_probe_link;
   auto rule = layout_rule(path, probe ? Change::write : change);
   if (!rule) rule = listed_rule(path, probe ? Change::make_link : change);
@@ -262,7 +268,7 @@ std::optional<Vetted> ProtectedNames::vetted_as(std::string_view path) {
     }
   }
   if (!kind || !forbids(path, Change::write)) return std::nullopt;
-  return !pins_ || is_foreign_record(path) || listed_rule(path, Change::write) ? std::nullopt : kind;
+  return !pins_ || is_foreign_record(path, Change::write) || listed_rule(path, Change::write) ? std::nullopt : kind;
 }
 
 std::optional<std::string> ProtectedNames::vet_pointer(std::string_view path, std::string_view text) const {

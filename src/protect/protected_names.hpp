@@ -64,7 +64,7 @@ class ProtectedNames {
   bool is_own_git_dir(std::string_view path) const;
   bool matches_any(const std::vector<Glob>& globs, std::string_view path) const;
   bool may_hold_listed(std::string_view directory) const;
-  bool is_foreign_record(std::string_view path) const;
+  bool is_foreign_record(std::string_view path, Change change) const;
   std::optional<std::string_view> listed_rule(std::string_view path, Change change) const;
   std::optional<std::string_view> layout_rule(std::string_view path, Change change) const;
   std::optional<std::string> listed_rule_below(const std::string& from, const std::string& to) const;
