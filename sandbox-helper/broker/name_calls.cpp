@@ -6,6 +6,14 @@
 #include "base/path.hpp"
 
 namespace beneath::broker {
+namespace {
+
+bool has_entries(const Location& location) {
+  const auto listing = open_at(location.parent.get(), location.name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  return listing && !list_directory(listing->get()).value_or(std::vector<DirEntry>{}).empty();
+}
+
+}  // namespace
 
 Result<Location> NameCalls::find(Call& call, const char* operation, PathArgument path, Last last) {
   return gate_.find(call, operation, path.directory, TRY(call.read_text(path.address)), last);
@@ -65,6 +73,8 @@ Answer NameCalls::unlink(Call& call, PathArgument path, int flags) {
   if (!gate_.is_inside(*location)) return gate_.leave_to_kernel("remove", *location, location->status().has_value());
   if (auto rule = gate_.names().forbids(location->path, Change::remove)) {
     if (!location->status()) return error(ENOENT);
+    // Programs try this on the parents of what they have removed, as `git stash` does on .git. It is no denial.
+    if (flags == AT_REMOVEDIR && has_entries(*location)) return error(ENOTEMPTY);
     return gate_.refuse("remove", location->path, std::move(*rule));
   }
   return relay(::unlinkat(location->parent.get(), location->spelled().c_str(), flags));
