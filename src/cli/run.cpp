@@ -1,3 +1,4 @@
+#include <csignal>
 #include <cstring>
 
 #include "base/file.hpp"
@@ -55,6 +56,7 @@ Result<int> run_command(Args args) {
 
 int run(Args args) {
   const auto exit_code = run_command(args);
+  if (exit_code == 128 + SIGINT) follow_interrupt();
   return exit_code ? *exit_code : complain(exit_code.error(), kCouldNotSetUp);
 }
 

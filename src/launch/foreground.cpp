@@ -30,15 +30,26 @@ Result<Fd> catch_signals() {
   return signals;
 }
 
-// True if one of them was SIGCONT.
-bool pass_signals(const Fd& signals, const Channel& control, bool command_has_started) {
+struct Received {
   bool continued = false;
+  bool interrupt_key = false;
+};
+
+void pass_signals(const Fd& signals, const Channel& control, bool command_has_started, Received& received) {
+  received.continued = false;
   for (signalfd_siginfo signal{}; ::read(signals.get(), &signal, sizeof signal) == sizeof signal;) {
-    continued |= signal.ssi_signo == SIGCONT;
+    received.continued |= signal.ssi_signo == SIGCONT;
+    received.interrupt_key |= signal.ssi_signo == SIGINT && came_from_terminal(signal);
     if (!command_has_started || !came_from_terminal(signal))
       (void)control.send(static_cast<SignalOrder>(signal.ssi_signo));
   }
-  return continued;
+}
+
+void set_blocked(int number, bool blocked) {
+  sigset_t set;
+  ::sigemptyset(&set);
+  ::sigaddset(&set, number);
+  ::sigprocmask(blocked ? SIG_BLOCK : SIG_UNBLOCK, &set, nullptr);
 }
 
 Fd open_terminal() { return open_at(AT_FDCWD, "/dev/tty", O_RDONLY | O_NONBLOCK).value_or(Fd()); }
@@ -46,12 +57,9 @@ Fd open_terminal() { return open_at(AT_FDCWD, "/dev/tty", O_RDONLY | O_NONBLOCK)
 // The shell watches us, not the command.
 void stop_with(int number, const Channel& control) {
   if (number == SIGSTOP && !open_terminal()) return;
-  sigset_t set;
-  ::sigemptyset(&set);
-  ::sigaddset(&set, number);
   ::raise(number);
-  ::sigprocmask(SIG_UNBLOCK, &set, nullptr);
-  ::sigprocmask(SIG_BLOCK, &set, nullptr);
+  set_blocked(number, false);
+  set_blocked(number, true);
   (void)control.send(SignalOrder{SIGCONT});
 }
 
@@ -81,26 +89,33 @@ Result<Outcome> run_in_foreground(HelperProcess& helper, const Spec& spec, const
   if (!has_network_grants(spec)) (void)control.send(command.as_start());
   TRY(helper.await_ready(spec));
   if (has_network_grants(spec)) TRY(control.send(command.as_start()));
-  pass_signals(signals, control, false);
+  Received received;
+  pass_signals(signals, control, false, received);
   release_streams(signals);
 
   for (;;) {
     std::array<pollfd, 2> watched{{{control.fd(), POLLIN, 0}, {signals.get(), POLLIN, 0}}};
     ::poll(watched.data(), watched.size(), -1);
-    const bool continued = watched[1].revents != 0 && pass_signals(signals, control, true);
+    pass_signals(signals, control, true, received);
     if (watched[0].revents == 0) continue;
     auto report = control.receive<JobReport>();
     if (report && report->stopped_by != 0) {
       // If we were stopped along with it, that is over.
       const int number = report->stopped_by;
       const bool stops = number == SIGSTOP || number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
-      if (stops && !continued) stop_with(number, control);
+      if (stops && !received.continued) stop_with(number, control);
       continue;
     }
+    // It stays pending until follow_interrupt.
+    const bool interrupted =
+        report && report->outcome.end == Outcome::End::signalled && report->outcome.status == SIGINT;
+    if (interrupted && received.interrupt_key) ::raise(SIGINT);
     reclaim_terminal();
     if (report) helper.leave_to_exit();
     return outcome_of(std::move(report), helper.network().get(), 0);
   }
 }
+
+void follow_interrupt() { set_blocked(SIGINT, false); }
 
 }  // namespace beneath
