@@ -163,7 +163,14 @@ Answer SocketCalls::listen(Call& call) {
   Answer answer =
       ip && context_.plan.broker_network ? listen_on_loopback(fd, call.arg(1)) : relay(::listen(fd, call.arg(1)));
   if (!answer) return answer;
-  if (ip) context_.endpoints.add(fd, Address::of_socket(fd).text(), true);
+  if (ip) {
+    const Address bound = Address::of_socket(fd);
+    context_.endpoints.add(fd, bound.text(), true);
+    // A listener for both families was given 127.0.0.1, and answers for [::1] too. Each key takes a descriptor.
+    if (bound.family() == AF_INET6 && bound.text() == bound.as_ipv4_loopback().text()) {
+      context_.endpoints.add(Fd(::fcntl(fd, F_DUPFD_CLOEXEC, 0)).get(), cat("both:", bound.port()), true);
+    }
+  }
   store_.drop(fd);
   return answer;
 }
@@ -211,8 +218,9 @@ Result<Address> SocketCalls::judge_ip(int socket, const Address& given) {
   }
   if (!address.is_ip()) return error(EAFNOSUPPORT);
   if (address.is_loopback() && is_open(address)) return address;
-  // A listener for both families was given 127.0.0.1.
-  if (address.is_localhost() && is_open(address.as_ipv4_loopback())) return address.as_ipv4_loopback();
+  if (address.is_localhost() && context_.endpoints.has(cat("both:", address.port()))) {
+    return address.as_ipv4_loopback();
+  }
   gate_.log().note(Denial::Kind::address, "connect", address.text());
   return error(address.is_loopback() ? ECONNREFUSED : ENETUNREACH);
 }

@@ -21,6 +21,11 @@ std::string make_top() {
   return must(real_path(path));
 }
 
+bool may_change_user() {
+  const std::string status = must(read_file(AT_FDCWD, "/proc/self/status", 1 << 20));
+  return !contains(status, "CapEff:\t0000000000000000");
+}
+
 void give(const std::string& path, const Setting& setting) {
   if (setting.user && ::lchown(path.c_str(), *setting.user, *setting.user) != 0)
     throw std::runtime_error("chown " + path);
@@ -39,7 +44,8 @@ std::string program(const std::string& name) {
 std::string Setting::label() const { return cat(shape, ", uid ", user.value_or(::getuid())); }
 
 std::vector<std::optional<uid_t>> users() {
-  if (::getuid() != 0) return {std::nullopt};
+  // Inside a sandbox even uid 0 cannot take another id.
+  if (::getuid() != 0 || !may_change_user()) return {std::nullopt};
   return {std::nullopt, kOrdinaryUser};
 }
 

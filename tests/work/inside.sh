@@ -105,6 +105,17 @@ END
   same 3 python3 work.py
 }
 
+job_loopback_of_both_families() {
+  python3 - <<'END'
+from socket import *
+both = create_server(("::", 0), family=AF_INET6, dualstack_ipv6=True)
+one = create_server(("127.0.0.1", 0))
+for server, refused in (both, False), (one, True):
+    assert socket().connect_ex(("127.0.0.1", server.getsockname()[1])) == 0
+    assert bool(socket(AF_INET6).connect_ex(("::1", server.getsockname()[1]))) == refused
+END
+}
+
 job_venv_and_pip() {
   local wheels=(/usr/share/python-wheels/pip-*.whl)
   python3 -m venv --without-pip .venv
