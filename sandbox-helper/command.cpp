@@ -33,7 +33,9 @@ Result<> confine(const Sandbox& sandbox, int workdir, const std::vector<Fd>& str
     const auto program = filter_program(filter_variant(context.plan, context.host));
     listener = TRY(step("seccomp", load_filter(program, context.plan.broker))).release();
   }
-  TRY(step("descriptors", checked(::close_range(3, ~0U, CLOSE_RANGE_UNSHARE | CLOSE_RANGE_CLOEXEC), "close_range")));
+  // What is closed at once is never copied, but a resident helper's job still has its streams to put in place.
+  const unsigned closing = CLOSE_RANGE_UNSHARE | (streams.empty() ? 0 : CLOSE_RANGE_CLOEXEC);
+  TRY(step("descriptors", checked(::close_range(3, ~0U, static_cast<int>(closing)), "close_range")));
   for (std::size_t fd = 0; fd < streams.size(); ++fd) {
     TRY(step("descriptors", checked(::dup2(streams[fd].get(), static_cast<int>(fd)), "dup2")));
   }

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "sandbox-helper/host.hpp"
 #include "sandbox-helper/setup.hpp"
 #include "sandbox-helper/supervisor.hpp"
 
@@ -38,13 +39,14 @@ void run_helper(const Birth& birth) {
     if (const auto begun = fresh.begin(birth.uid, birth.gid); !begun)
       ask_to_start_again(control, begun.error().message);
   }
+  Progress progress;
+  progress.ready.host = probe_host(!birth.in_namespaces && birth.no_namespaces.empty());
+  if (!birth.no_namespaces.empty()) progress.ready.host.no_namespaces = birth.no_namespaces;
   auto setup = control.receive<Setup>();
   if (!setup) ::_exit(125);
   const HelperMode mode = setup->mode;
   if (mode == HelperMode::resident) detach();
 
-  Progress progress;
-  progress.ready.host.no_namespaces = birth.no_namespaces;
   auto sandbox = set_up(std::move(*setup), birth.in_namespaces ? &fresh : nullptr, progress);
   // The namespaces may be the cause. The next helper will find out.
   if (!sandbox && birth.in_namespaces) ask_to_start_again(control, "");

@@ -1,9 +1,10 @@
 #include "sandbox-helper/host.hpp"
 
 #include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/uio.h>
-#include <sys/wait.h>
 
 #include <algorithm>
 
@@ -19,22 +20,34 @@
 namespace beneath {
 namespace {
 
-// A filter cannot be taken off again, so a disposable child tries it.
-int listener_error() {
-  int error = EIO;
-  const auto child = start_shared_child([&] {
+bool is_filtered() { return ::prctl(PR_GET_SECCOMP, 0, 0, 0, 0) != 0; }
+
+struct Trial {
+  int listener_error = EIO;
+  std::string no_namespaces;
+};
+
+// Neither a filter nor a namespace can be taken off again, so a disposable child tries both.
+Trial try_in_child(bool with_namespaces) {
+  Trial trial;
+  const auto attempt = [&] {
+    // On Ubuntu the clone succeeds, and this is the first step to fail.
+    if (with_namespaces && ::mount(nullptr, "/", nullptr, MS_PRIVATE, nullptr) != 0) {
+      trial.no_namespaces = fail_errno("mount").value().message;
+    }
+    // Only a filter that is there already can stand in a listener's way.
     const sock_filter allow_all = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
-    const auto listener = load_filter({&allow_all, 1}, true);
-    error = listener ? 0 : listener.error().error_number;
+    const auto listener = is_filtered() ? load_filter({&allow_all, 1}, true) : Fd();
+    trial.listener_error = listener ? 0 : listener.error().error_number;
     return 0;
-  });
-  if (child) ::waitpid(*child, nullptr, 0);
-  return error;
+  };
+  // It is left for the supervisor to reap, which spares us the wait for its exit.
+  const auto child = start_shared_child(attempt, with_namespaces ? CLONE_NEWUSER | CLONE_NEWNS : 0);
+  if (!child && with_namespaces) return {try_in_child(false).listener_error, child.error().message};
+  return trial;
 }
 
-std::string why_no_broker(bool filtered) {
-  // Only a filter that is there already can stand in a listener's way.
-  const int error = filtered ? listener_error() : 0;
+std::string why_no_broker(int error) {
   if (error == EBUSY) return "another seccomp listener exists already, as under WSL2's mirrored networking";
   if (error != 0) return cat("no seccomp listener: ", std::strerror(error));
   const auto yama = read_file(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", 16);
@@ -52,13 +65,23 @@ bool has_pidfd_getfd() {
 
 }  // namespace
 
-void probe_host(Host& host) {
-  host.landlock_abi = landlock::abi();
-  host.landlock_scopes = landlock::has_scopes();
-  const int mode = ::prctl(PR_GET_SECCOMP, 0, 0, 0, 0);
-  if (mode < 0) host.no_seccomp = "this kernel has no seccomp";
-  host.no_broker = why_no_broker(mode != 0);
+bool namespaces_are_in_doubt() {
+  if (is_filtered()) return true;
+  return read_file(AT_FDCWD, "/proc/sys/kernel/apparmor_restrict_unprivileged_userns", 16)
+      .value_or("")
+      .starts_with('1');
+}
+
+Host probe_host(bool try_namespaces) {
+  Host host{.landlock_abi = landlock::abi(), .landlock_scopes = landlock::has_scopes()};
+  if (::prctl(PR_GET_SECCOMP, 0, 0, 0, 0) < 0) host.no_seccomp = "this kernel has no seccomp";
+  const Trial trial = try_namespaces && namespaces_are_in_doubt() ? try_in_child(true)
+                      : is_filtered()                             ? try_in_child(false)
+                                                                  : Trial{0};
+  host.no_namespaces = trial.no_namespaces;
+  host.no_broker = why_no_broker(trial.listener_error);
   host.pidfd_getfd = has_pidfd_getfd();
+  return host;
 }
 
 std::optional<Spec> ask_outer_beneath() {

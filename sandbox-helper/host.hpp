@@ -7,8 +7,11 @@
 
 namespace beneath {
 
-// Tries all that the plan depends on, but for namespaces, which are tried by entering them.
-void probe_host(Host& host);
+// Whether the host has something that often refuses namespaces: a seccomp filter, or Ubuntu's AppArmor rule.
+bool namespaces_are_in_doubt();
+
+// Tries all that the plan depends on. Namespaces can only be ruled out here; the proof of them is to enter them.
+Host probe_host(bool try_namespaces);
 
 // What an enclosing Beneath holds, if there is one.
 std::optional<Spec> ask_outer_beneath();

@@ -25,6 +25,12 @@ Result<> Places::add(const std::string& path, Place::Use use) {
   return {};
 }
 
+void Places::close_unneeded() {
+  for (Place& place : list) {
+    if (!place.writable() && &place != list.data()) place.fd.reset();
+  }
+}
+
 const Place* Places::writable_around(std::string_view path) const {
   const Place* innermost = nullptr;
   for (const Place& place : list) {

@@ -35,6 +35,8 @@ struct Places {
 
   int root() const { return list.front().fd.get(); }
   Result<> add(const std::string& path, Place::Use use);
+  // Once the rules are made, only the root and the writable places need to stay open.
+  void close_unneeded();
   // The innermost writable place that holds `path`, or null.
   const Place* writable_around(std::string_view path) const;
   // The writable places that outlast the run, the root aside.

@@ -66,7 +66,7 @@ Result<Sandbox> set_up(Setup setup, FreshNamespaces* fresh, Progress& progress) 
   // Before anything is made, so that the user owns it.
   if (spec.become && fresh != nullptr) return fail(Code::sandbox_unavailable, "the namespaces are the wrong user's");
   if (spec.become) TRY(step("becoming the root's owner", become_user(spec.uid, spec.gid)));
-  probe_host(host);
+
   host.nested = outer.has_value();
   Fd turn_lock = outer ? Fd() : TRY(step("state directory", prepare_state(spec)));
 
@@ -110,9 +110,6 @@ Result<Sandbox> set_up(Setup setup, FreshNamespaces* fresh, Progress& progress) 
   // From here on we are confined, and may touch what an earlier run could write.
   TRY(step("private home", plant_seeds(spec.home(), spec.seeds)));
   TRY(step("network grants", serve_socket_requests(std::move(ends.socket_requests))));
-  for (Place& place : places.list) {
-    if (!place.writable() && &place != places.list.data()) place.fd.reset();
-  }
   broker::Endpoints endpoints = TRY(broker::Endpoints::make());
   return Sandbox{{std::move(spec), host, plan, std::move(places), std::move(turn_lock), std::move(endpoints),
                   std::move(ends.open_ports)},

@@ -139,6 +139,7 @@ Result<Outcome> run_job(Sandbox& sandbox, const Channel& channel) {
   // they close when it closes them.
   ::setsid();
   streams.clear();
+  sandbox.context.places.close_unneeded();
   for (int fd = 0; fd <= STDERR_FILENO; ++fd) ::dup3(signals.get(), fd, O_CLOEXEC);
   if (started.exec_error != 0) {
     const bool missing = started.exec_error == ENOENT || started.exec_error == ENOTDIR;
@@ -166,6 +167,7 @@ JobReport supervise(Sandbox& sandbox, const Channel& channel) {
 }
 
 void serve_jobs(Sandbox& sandbox, const Channel& control) {
+  sandbox.context.places.close_unneeded();
   const auto signals = watch_signals();
   bool healthy = signals && ::prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0;
   std::set<pid_t> supervisors;

@@ -8,6 +8,7 @@
 #include "launch/foreground.hpp"
 #include "policy/settings.hpp"
 #include "sandbox-helper/entry.hpp"
+#include "sandbox-helper/host.hpp"
 
 namespace beneath::cli {
 namespace {
@@ -28,7 +29,7 @@ Result<int> run_command(Args args) {
     return fail(Code::invalid_arguments, "no command; usage: beneath run [policy flags] -- COMMAND");
   const std::string program = TRY(find_helper());
   // It starts up while we work out the spec.
-  HelperProcess helper = TRY(HelperProcess::fork(run_helper, {.in_namespaces = true}));
+  HelperProcess helper = TRY(HelperProcess::fork(run_helper, {.in_namespaces = !namespaces_are_in_doubt()}));
 
   const Workspace workspace = TRY(resolve_workspace(".", flags.root));
   const Settings settings = TRY(load_settings(workspace, flags.policy, flags.policy_files));
