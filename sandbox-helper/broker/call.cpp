@@ -96,11 +96,10 @@ Result<> Call::require_open(int fd) {
   // The link's own mode tells how the descriptor was opened.
   struct stat link{};
   const int proc = TRY(thread())->proc.get();
-  if (fd < 0 || ::fstatat(proc, entry_for(fd).c_str(), &link, AT_SYMLINK_NOFOLLOW) != 0) return error(EBADF);
-  if ((link.st_mode & S_IRWXU) != 0) return {};
-  // Neither for reading nor for writing: that is O_PATH, or the access mode 3.
-  const std::string details = read_file(proc, cat("fdinfo/", fd), 1 << 20).value_or("");
-  if ((parse_number<int>(proc_field(details, "flags"), 8).value_or(O_PATH) & O_PATH) != 0) return error(EBADF);
+  if (fd < 0 || ::fstatat(proc, entry_for(fd).c_str(), &link, AT_SYMLINK_NOFOLLOW) != 0 ||
+      (link.st_mode & S_IRWXU) == 0) {
+    return error(EBADF);
+  }
   return {};
 }
 

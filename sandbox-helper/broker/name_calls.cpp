@@ -67,6 +67,7 @@ Answer NameCalls::symlink(Call& call, std::uint64_t target_address, PathArgument
 }
 
 Answer NameCalls::unlink(Call& call, PathArgument path, int flags) {
+  if ((flags & ~AT_REMOVEDIR) != 0) return error(EINVAL);
   const Turn turn = gate_.take_turn();
   const auto location = find(call, "remove", path);
   if (!location) return unlocated(location.error());
@@ -119,7 +120,7 @@ Answer NameCalls::link(Call& call, PathArgument from_path, PathArgument to_path,
 
 Result<> NameCalls::permit_move(const Location& from, const Location& to, const Status& status) {
   ProtectedNames& names = gate_.names();
-  auto rule = names.forbids_move(from.path, to.path);
+  auto rule = names.forbids_move(from.path, to.path, status.stx_mode & S_IFMT);
   if (!rule) return {};
   if (names.forbids(from.path, Change::remove)) return gate_.refuse("rename", from.path, std::move(*rule));
   // mv answers this by copying, and each file is then judged as it is made.
@@ -138,8 +139,13 @@ Answer NameCalls::rename(Call& call, PathArgument from_path, PathArgument to_pat
   const auto from = find(call, "rename", from_path);
   const auto to = find(call, "rename", to_path);
   const auto status = from ? from->status() : std::nullopt;
-  if (!from || !to) return unlocated((from ? to : from).error());
-  if (!status) return unlocated(fail_errno("rename").value());
+  if (!status || !to) {
+    // The kernel looks at both paths before it says that a name is missing.
+    const auto only_missing = [](const Result<Location>& end) {
+      return end ? end->status() || errno == ENOENT : end.error().error_number == ENOENT;
+    };
+    return only_missing(from) && only_missing(to) ? error(ENOENT) : proceed();
+  }
   if (!gate_.is_inside(*from)) return gate_.leave_to_kernel("rename", *from, true);
   if (!gate_.is_inside(*to, true)) return gate_.leave_to_kernel("rename", *to, true);
 

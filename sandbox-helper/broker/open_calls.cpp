@@ -114,6 +114,8 @@ Answer OpenCalls::serve(Call& call, int directory, std::uint64_t path, const Req
   if (creates_directory && may_proceed) return proceed();
   const Turn turn = gate_.take_turn();
   const auto location = gate_.find(call, "open", directory, text, last_for(request.flags), request.resolve);
+  // A restricted walk is the kernel's, for which /proc/self is ours.
+  if (!location && may_proceed && request.resolve != 0) return proceed();
   if (!location) return may_proceed ? unlocated(location.error()) : Failure(location.error());
   // The kernel would say so, but a directory that is opened again by its descriptor is not asked to be created.
   if (location->object && (request.flags & (O_CREAT | O_EXCL | O_DIRECTORY)) == O_CREAT &&

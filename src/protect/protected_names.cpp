@@ -236,8 +236,8 @@ bool ProtectedNames::must_be_copied(std::string_view from, std::string_view to) 
   return place_of(to) != place_of(from) || type_of(join_path(from, "commondir")) != 0 || errno != ENOENT;
 }
 
-std::optional<std::string> ProtectedNames::forbids_move(std::string_view from, std::string_view to) {
-  const mode_t type = type_of(std::string(from));
+std::optional<std::string> ProtectedNames::forbids_move(std::string_view from, std::string_view to, mode_t type) {
+  if (type == 0) type = type_of(std::string(from));
   if (type == 0 && errno != ENOENT) return "it cannot be examined by its full path";
   if (auto rule = forbids(from, Change::remove)) return rule;
   if (auto rule = forbids(to, change_that_makes(type))) return rule;

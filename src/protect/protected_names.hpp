@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -42,7 +44,8 @@ class ProtectedNames {
   // The rule that forbids the change, as a phrase for a person, or nothing.
   std::optional<std::string> forbids(std::string_view path, Change change);
   // The same for moving what is at `from` now, and all that is below it.
-  std::optional<std::string> forbids_move(std::string_view from, std::string_view to);
+  // `type` is its S_IFMT bits, if the caller knows them.
+  std::optional<std::string> forbids_move(std::string_view from, std::string_view to, mode_t type = 0);
   // Whether a directory would turn what it holds into parts of a git directory, so that it may only be copied there.
   bool must_be_copied(std::string_view from, std::string_view to) const;
 

@@ -93,6 +93,7 @@ constexpr auto kProbes = std::to_array<Probe>({
      stage_attribute},
     {"set-inode-flags", kGranted, set_flags<0>},
     {"set-inode-flags-with-high-bits", kGranted, set_flags<1>},
+    {"open-for-ioctls-only", kOutside, [](Subject p) { open_path(p, O_ACCMODE); }},
     {"set-extended-inode-flags", kGranted, set_extended_flags},
     {"file-setattr", kGranted, set_flags_by_path},
     {"truncate-outside", kOutside, shorten},

@@ -134,12 +134,12 @@ class Sequence {
         pick<std::string>({last, last, last + "/", "a/" + last, "../" + last, ".", "", arena_ + "/start/" + last}));
   }
 
-  // Never without O_NONBLOCK, since the path may be a FIFO.
+  // Never without O_NONBLOCK, since the path may be a FIFO. Never the access mode 3, which the broker refuses.
   long open_flags() {
     const long access = pick<long>({O_RDONLY, O_WRONLY, O_WRONLY, O_RDWR, O_RDWR});
     if (one_in(10)) return (one_in(2) ? O_TMPFILE : O_PATH) | access | bits({O_EXCL}, {O_CREAT, O_NOFOLLOW});
     const long usual = bits({O_CREAT, O_CREAT, O_TRUNC, O_APPEND, O_CLOEXEC}, {O_EXCL, O_NOFOLLOW, O_DIRECTORY});
-    return access | O_NONBLOCK | usual | bits({}, {O_EXCL, O_NOFOLLOW, O_SYNC, O_NOATIME, O_ACCMODE, 1 << 30});
+    return access | O_NONBLOCK | usual | bits({}, {O_EXCL, O_NOFOLLOW, O_SYNC, O_NOATIME, 1 << 30});
   }
 
   Argument times(long fraction_limit) {
