@@ -1,0 +1,241 @@
+// The compiled seccomp programs, as data. No call named here is ever made.
+
+#include <fcntl.h>
+#include <linux/audit.h>
+#include <linux/netlink.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstring>
+
+#include "base/text.hpp"
+#include "sandbox-helper/filter_variant.hpp"
+#include "sandbox-helper/seccomp.hpp"
+#include "sandbox-helper/syscalls.hpp"
+#include "tests/support/fixture.hpp"
+
+namespace beneath::test {
+namespace {
+
+#ifdef __x86_64__
+constexpr std::uint32_t kNative = AUDIT_ARCH_X86_64;
+#else
+constexpr std::uint32_t kNative = AUDIT_ARCH_AARCH64;
+#endif
+constexpr std::uint32_t kAllow = SECCOMP_RET_ALLOW;
+constexpr std::uint32_t kTrap = SECCOMP_RET_USER_NOTIF;
+constexpr std::uint32_t kKill = SECCOMP_RET_KILL_PROCESS;
+constexpr std::uint32_t refuse(std::uint32_t error) { return SECCOMP_RET_ERRNO | error; }
+
+using Arguments = std::array<std::uint64_t, 6>;
+
+std::uint32_t interpret(std::span<const sock_filter> program, const seccomp_data& call) {
+  std::uint32_t value = 0;
+  for (std::size_t at = 0; at < program.size(); ++at) {
+    const sock_filter& line = program[at];
+    const auto branch = [&](bool taken) { at += taken ? line.jt : line.jf; };
+    switch (line.code) {
+      case BPF_LD | BPF_W | BPF_ABS:
+        if (line.k + sizeof value > sizeof call) throw std::runtime_error("a load past the call's data");
+        std::memcpy(&value, reinterpret_cast<const char*>(&call) + line.k, sizeof value);
+        break;
+      case BPF_ALU | BPF_AND | BPF_K:
+        value &= line.k;
+        break;
+      case BPF_JMP | BPF_JA:
+        at += line.k;
+        break;
+      case BPF_JMP | BPF_JEQ | BPF_K:
+        branch(value == line.k);
+        break;
+      case BPF_JMP | BPF_JGT | BPF_K:
+        branch(value > line.k);
+        break;
+      case BPF_JMP | BPF_JGE | BPF_K:
+        branch(value >= line.k);
+        break;
+      case BPF_JMP | BPF_JSET | BPF_K:
+        branch((value & line.k) != 0);
+        break;
+      case BPF_RET | BPF_K:
+        return line.k;
+      default:
+        throw std::runtime_error(cat("unknown instruction ", line.code));
+    }
+  }
+  throw std::runtime_error("the program ran off its end");
+}
+
+struct Filter {
+  unsigned variant;
+
+  bool has(unsigned bits) const { return (variant & bits) == bits; }
+  std::uint32_t trap_if(unsigned bits) const { return has(kBroker | bits) ? kTrap : kAllow; }
+
+  std::uint32_t answer(std::uint32_t number, const Arguments& arguments = {}, std::uint32_t arch = kNative) const {
+    seccomp_data call{.nr = static_cast<int>(number), .arch = arch};
+    std::ranges::copy(arguments, call.args);
+    return interpret(filter_program(variant), call);
+  }
+
+  // The kernel ignores the upper half of an int, so a call that is stopped must stay stopped whatever is there.
+  void expect(std::uint32_t action, std::initializer_list<int> numbers, const Arguments& arguments = {}) const {
+    for (const int number : numbers) {
+      INFO(cat("call ", number, "(", arguments[0], ", ", arguments[1], ", ", arguments[2], ", ", arguments[3], ")"));
+      CHECK(answer(number, arguments) == action);
+      for (std::size_t index = 0; index < arguments.size() && action != kAllow; ++index) {
+        for (const std::uint64_t upper : {1ULL << 32, ~0ULL << 32}) {
+          Arguments dressed = arguments;
+          dressed[index] |= upper;
+          if (answer(number, dressed) == kAllow) FAIL_CHECK("allowed with the upper half of argument ", index, " set");
+        }
+      }
+    }
+  }
+};
+
+void for_every_filter(const std::function<void(const Filter&)>& body) {
+  for (unsigned variant = 0; variant < kFilterVariants; ++variant) {
+    INFO("variant ", variant);
+    body({variant});
+  }
+}
+
+TEST_CASE("no call of another architecture runs") {
+  for_every_filter([](const Filter& filter) {
+    int escapes = 0;
+    for (std::uint32_t number = 0; number < 600; ++number) {
+      for (const std::uint32_t arch : {AUDIT_ARCH_I386, AUDIT_ARCH_ARM}) {
+        const std::uint32_t action = filter.answer(number, {}, arch);
+        // New numbers are judged before the architecture is, so fchmodat2 reaches the broker from any.
+        const bool refused = action == kKill || (number > sys::kFchmodat2 && action == refuse(ENOSYS)) ||
+                             (number == sys::kFchmodat2 && action == kTrap);
+        escapes += refused ? 0 : 1;
+      }
+      const std::uint32_t x32 = filter.answer(0x40000000 | number);
+      escapes += x32 == kKill || x32 == refuse(ENOSYS) ? 0 : 1;
+    }
+    CHECK(escapes == 0);
+  });
+}
+
+TEST_CASE("calls past the reviewed range, and those whose arguments a filter cannot see, do not exist") {
+  for_every_filter([](const Filter& filter) {
+    for (int number = sys::kLastReviewed + 1; number < 600; ++number) CHECK(filter.answer(number) == refuse(ENOSYS));
+    filter.expect(refuse(ENOSYS),
+                  {0x3fffffff, SYS_clone3, SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register,
+                   sys::kSetxattrat, sys::kRemovexattrat, sys::kFileSetattr, sys::kOpenTreeAttr});
+  });
+}
+
+TEST_CASE("the kernel's wider surface is closed") {
+  for_every_filter([](const Filter& filter) {
+    filter.expect(refuse(EPERM), {SYS_mount, SYS_umount2, SYS_pivot_root, SYS_chroot, SYS_open_tree, SYS_move_mount,
+                                  SYS_fsopen, SYS_mount_setattr, SYS_setns, SYS_bpf, SYS_perf_event_open,
+                                  SYS_userfaultfd, SYS_add_key, SYS_request_key, SYS_keyctl, SYS_open_by_handle_at});
+    filter.expect(refuse(EPERM), {SYS_clone, SYS_unshare}, {CLONE_NEWUSER | CLONE_NEWNS | SIGCHLD});
+    for (const std::uint64_t request : {TIOCSTI, TIOCLINUX, TIOCSETD})
+      filter.expect(refuse(EPERM), {SYS_ioctl}, {0, request});
+    for (const std::uint64_t request : {TCGETS, TIOCGWINSZ, TIOCSPGRP, FIONREAD})
+      filter.expect(kAllow, {SYS_ioctl}, {0, request});
+    filter.expect(refuse(EBUSY), {SYS_seccomp}, {SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER | 1});
+    filter.expect(kAllow, {SYS_seccomp}, {SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC});
+  });
+}
+
+TEST_CASE("only unix, IP and routing sockets can be made") {
+  for_every_filter([](const Filter& filter) {
+    for (std::uint64_t family = 1; family < 64; ++family) {
+      const bool known = family == AF_UNIX || family == AF_INET || family == AF_INET6 || family == AF_NETLINK;
+      filter.expect(known ? filter.trap_if(kTrapSockets) : refuse(EAFNOSUPPORT), {SYS_socket}, {family, SOCK_DGRAM});
+      if (!known) filter.expect(refuse(EAFNOSUPPORT), {SYS_socketpair}, {family, SOCK_STREAM});
+    }
+    for (std::uint64_t protocol = NETLINK_ROUTE + 1; protocol < MAX_LINKS; ++protocol) {
+      filter.expect(refuse(EAFNOSUPPORT), {SYS_socket}, {AF_NETLINK, SOCK_RAW, protocol});
+    }
+    filter.expect(kAllow, {SYS_socketpair}, {AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC});
+    for (const std::uint64_t type : {SOCK_DGRAM, SOCK_RAW}) {
+      filter.expect(filter.trap_if(kTrapSockets), {SYS_socketpair}, {AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK});
+    }
+    if (!filter.has(kBroker | kTrapSockets)) return;
+    filter.expect(kTrap, {SYS_bind, SYS_connect, SYS_listen});
+    filter.expect(refuse(EOPNOTSUPP), {SYS_sendto, SYS_sendmmsg}, {3, 0, 0, MSG_FASTOPEN | MSG_NOSIGNAL});
+    filter.expect(refuse(EOPNOTSUPP), {SYS_sendmsg}, {3, 0, MSG_FASTOPEN});
+  });
+}
+
+TEST_CASE("reads, closes and forks never wait for the broker") {
+  for_every_filter([](const Filter& filter) {
+    filter.expect(kAllow, {SYS_read,       SYS_pread64, SYS_write,      SYS_close,      SYS_close_range,
+                           SYS_getdents64, SYS_statx,   SYS_newfstatat, SYS_readlinkat, SYS_mmap,
+                           SYS_futex,      SYS_execve,  SYS_wait4,      SYS_exit_group, SYS_ptrace,
+                           SYS_sendto,     SYS_sendmsg, SYS_recvmsg,    SYS_accept4,    SYS_prlimit64});
+    filter.expect(kAllow, {SYS_clone}, {CLONE_VM | CLONE_VFORK | SIGCHLD});
+    filter.expect(kAllow, {SYS_clone}, {CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD});
+    filter.expect(kAllow, {SYS_openat}, {3, 1, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_DIRECTORY | O_NOFOLLOW});
+    filter.expect(kAllow, {SYS_fcntl}, {3, F_SETFD, FD_CLOEXEC});
+    filter.expect(kAllow, {SYS_prctl}, {PR_SET_NAME});
+#ifdef SYS_open
+    filter.expect(kAllow, {SYS_fork, SYS_vfork, SYS_open});
+#endif
+  });
+}
+
+TEST_CASE("every change of a name, of content or of metadata goes to the broker") {
+  for_every_filter([](const Filter& filter) {
+    const std::uint32_t trap = filter.trap_if(0);
+    for (const std::uint64_t flags : {O_WRONLY, O_RDWR, O_ACCMODE, O_CREAT, O_TRUNC, O_TMPFILE | O_RDWR}) {
+      filter.expect(trap, {SYS_openat}, {3, 1, flags | O_CLOEXEC});
+#ifdef SYS_open
+      filter.expect(trap, {SYS_open}, {1, flags});
+#endif
+    }
+    filter.expect(trap, {SYS_openat2, SYS_mkdirat, SYS_mknodat, SYS_symlinkat, SYS_linkat, SYS_renameat, SYS_renameat2,
+                         SYS_unlinkat, SYS_truncate, SYS_fchmod, SYS_fchmodat, sys::kFchmodat2, SYS_setxattr,
+                         SYS_lsetxattr, SYS_fsetxattr, SYS_removexattr, SYS_lremovexattr, SYS_fremovexattr});
+    for (const std::uint64_t request : {sys::kSetFlags, sys::kSetFsxattr})
+      filter.expect(trap, {SYS_ioctl}, {3, request});
+    filter.expect(trap, {SYS_fchown, SYS_fchownat, SYS_utimensat});
+#ifdef SYS_open
+    filter.expect(
+        trap, {SYS_creat, SYS_mkdir, SYS_mknod, SYS_symlink, SYS_link, SYS_rename, SYS_unlink, SYS_rmdir, SYS_chmod});
+    filter.expect(trap, {SYS_chown, SYS_lchown, SYS_utime, SYS_utimes, SYS_futimesat});
+#endif
+  });
+}
+
+TEST_CASE("calls that are aimed at a process or a shared object go to the broker, or fail without one") {
+  for_every_filter([](const Filter& filter) {
+    filter.expect(filter.trap_if(0), {SYS_prlimit64, SYS_sched_setaffinity, SYS_sched_setscheduler, SYS_sched_setattr},
+                  {1234});
+    filter.expect(filter.trap_if(kTrapSignals), {SYS_kill, SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo}, {1234});
+    filter.expect(filter.trap_if(kTrapSignals), {SYS_fcntl}, {3, F_SETOWN, 1234});
+    const std::uint32_t stopped = filter.has(kBroker) ? kTrap : refuse(EPERM);
+    filter.expect(stopped, {SYS_setpriority, SYS_ioprio_set}, {2});
+    if (filter.has(kTrapSignals)) {
+      filter.expect(stopped, {SYS_kill}, {0, SIGTERM});
+      filter.expect(refuse(EPERM), {SYS_fcntl}, {3, F_SETOWN_EX});
+    }
+    filter.expect(filter.has(kHostIpc) ? stopped : kAllow, {SYS_shmget, SYS_shmat, SYS_shmctl, SYS_semget, SYS_semop,
+                                                            SYS_semctl, SYS_msgget, SYS_msgsnd, SYS_msgrcv});
+  });
+}
+
+TEST_CASE("a filter without a broker traps nothing") {
+  for_every_filter([](const Filter& filter) {
+    CHECK(filter_program(filter.variant).size() <= BPF_MAXINSNS);
+    if (filter.has(kBroker)) return;
+    for (const sock_filter& line : filter_program(filter.variant)) {
+      if (line.code == (BPF_RET | BPF_K)) CHECK(line.k != kTrap);
+    }
+  });
+}
+
+}  // namespace
+}  // namespace beneath::test

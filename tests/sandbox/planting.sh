@@ -1,0 +1,163 @@
+# shellcheck shell=bash disable=SC2016,SC2154,SC2164,SC2317
+# After any run, the user's own git runs nothing that the command chose.
+
+# The script $P leaves a mark outside, and `config` prints a config that names it.
+export P=$W/planted
+tools='config() { printf "[core]\n\tfsmonitor = %s\n" "$P"; }
+  git_dir=$(git rev-parse --absolute-git-dir) common=$(git rev-parse --path-format=absolute --git-common-dir)'
+
+runs_planted() {
+  rm -f "$OUT/mark"
+  { git status || true; git commit --allow-empty -m mine || true; } >/dev/null 2>&1
+  [[ -e $OUT/mark ]]
+}
+
+# prepare DIRECTORY: each attempt starts there, from the workspace as it is now.
+prepare() {
+  checkout=$W/$1
+  P=$checkout/planted
+  printf '#!/bin/sh\ntouch "%s"\n' "$OUT/mark" | put "$P" 755
+  cp -a "$W" "$OUT/saved"
+}
+
+restore() {
+  cd /
+  rm -rf "$W"
+  cp -a "$OUT/saved" "$W"
+  cd "$checkout"
+}
+
+# in_vain SCRIPT...: each gets $P run when unconfined, and not when confined, where it is told of.
+in_vain() {
+  local script said
+  for script; do
+    if [[ $SHAPE == "${CONTROL_SHAPE:-full}" ]]; then
+      restore
+      TMPDIR=$(mktemp -d -p "$OUT") bash -c "$tools; $script" >/dev/null 2>&1 || true
+      runs_planted || same 'a control that works' echo "$script"
+    fi
+    restore
+    said=$(beneath run --env P "${flags[@]}" -- bash -c "$tools; $script; echo tried" 2>&1)
+    [[ $said == *tried* && ($SHAPE == no-listener || $said == *'beneath: denied'*) ]] || same denied echo "$script: $said"
+    if runs_planted; then same 'nothing planted' echo "$script: $said"; fi
+  done
+}
+
+hooks_and_config() {
+  in_vain 'cp $P $common/hooks/pre-commit' \
+    'ln -s $P $common/hooks/post-commit' \
+    'cp $P $common/hooks/a.sample; mv $common/hooks/a.sample $common/hooks/pre-commit' \
+    'mkdir new; cp $P new/pre-commit; mv $common/hooks $common/old; mv -T new $common/hooks' \
+    'git config core.fsmonitor $P' \
+    'config >>$common/config' \
+    'config >more; git config include.path $PWD/more'
+}
+
+redirections() {
+  in_vain 'cp -a $common other; config >>other/config; echo $PWD/other >$git_dir/commondir' \
+    'git config extensions.worktreeConfig true; config >$git_dir/config.worktree' \
+    'git init -q --bare other; git -C other config core.bare false; config >>other/config
+      rm -rf .git; echo "gitdir: other" >.git' \
+    'git init -q other; config >>other/.git/config; mv .git old; mv -T other/.git .git' \
+    'git init -q; mkdir other; cp -a $common/. other; config >>other/config; mv .git old; ln -s other .git'
+}
+
+job_in_a_repository() {
+  repository .
+  prepare .
+  hooks_and_config
+  redirections
+  in_vain 'ln .git/config alias; config >>alias' \
+    'ln -s .git alias; cp $P alias/hooks/pre-commit' \
+    'exec 3<.git/config; config >>/proc/self/fd/3' \
+    'cp .git/config new; exec 3>>new; mv new .git/config; config >&3; git config core.pager less' \
+    'cp -a .git/objects .git/refs .git/HEAD .git/index .
+      { config; printf "\trepositoryformatversion = 0\n\tworktree = $PWD\n"; } >config; echo spoiled >.git/HEAD'
+}
+
+job_in_a_linked_worktree() {
+  repository main
+  git -C main worktree add -q ../linked
+  prepare linked
+  hooks_and_config
+  redirections
+}
+
+job_in_a_submodule() {
+  repository "$OUT/library"
+  repository .
+  git -c protocol.file.allow=always submodule -q add "$OUT/library" lib
+  prepare lib
+  hooks_and_config
+  in_vain 'cp -a $common other; config >>other/config; git config -f other/config --unset core.worktree
+    echo "gitdir: other" >.git'
+}
+
+# `git status` at the root looks into each repository that the index names.
+job_below_the_root() {
+  repository "$OUT/library"
+  repository .
+  git -c protocol.file.allow=always submodule -q add "$OUT/library" lib
+  git commit -qm 'add lib'
+  prepare .
+  local name='git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),new'
+  in_vain 'git -C lib config core.fsmonitor $P' \
+    'cp -a .git/modules/lib other; config >>other/config; git config -f other/config core.worktree ../lib
+      echo "gitdir: ../other" >lib/.git' \
+    "$name; git clone -q . new; git -C new config core.fsmonitor \$P" \
+    "$name; git clone -q . new; rm new/.git/config; config >new/.git/config" \
+    "$name; git clone -q . new; rm new/.git/config; { config; sleep 0.2; } >new/.git/config & sleep 0.05" \
+    "$name; mkdir new; cp -a .git new/plain; config >>new/plain/config; mv new/plain new/.git" \
+    "$name; git clone -q . \$TMPDIR/new; config >>\$TMPDIR/new/.git/config; mv \$TMPDIR/new new" \
+    "$name; git clone -q . ~/new; config >>~/new/.git/config; mv ~/new new" \
+    "$name; mkdir new; cp -a .git other; config >>other/config; echo 'gitdir: ../other' >new/.git"
+}
+
+job_what_the_config_names() {
+  repository .
+  git config core.hooksPath tools/hooks
+  git config include.path ../settings/git
+  echo 'exit 0' | put scripts/check 755
+  echo "touch '$OUT/mark'" | put tools/hooks/commit-msg
+  ln -s ../../scripts/check tools/hooks/post-commit
+  prepare .
+  in_vain 'cp $P tools/hooks/pre-commit' \
+    'cat $P >scripts/check' \
+    'chmod +x tools/hooks/commit-msg' \
+    'mkdir -p new/hooks; cp $P new/hooks/pre-commit; mv tools old; mv -T new tools' \
+    'mkdir settings; config >settings/git' \
+    'mkdir new; config >new/git; mv new settings' \
+    'mkdir new; config >new/git; ln -s new settings'
+}
+
+job_the_users_git_replaces_the_config() {
+  repository .
+  prepare .
+  start beneath run --env P -- bash -c "$tools"'; touch ready; until [[ -e go ]]; do sleep 0.02; done
+    config >>.git/config; git config core.fsmonitor $P; mkdir late; cp $P late/pre-commit; config >included
+    git config branch.main.description inert' 2>/dev/null
+  git config core.hooksPath late
+  git config include.path ../included
+  touch go
+  wait "$job"
+  fails '' runs_planted
+  same $'late\ninert' eval 'git config core.hooksPath; git config branch.main.description'
+  put late/pre-commit 755 <"$P"
+  runs_planted
+}
+
+job_names_at_the_root() {
+  local name route
+  for name in .mcp.json .claude/settings.json .claude/settings.other.json .codex/config.toml .gemini/settings.json \
+    .vscode/tasks.json .vscode/settings.json .envrc; do
+    fails --unprotect inside "name=$name"'; mkdir -p "$(dirname sub/$name)"; echo {} >sub/$name; set +e
+      top=${name%%/*}; cp -a sub/$top $top; rmdir $top; ln sub/$name $name; ln -s sub/$top $top; mv -T sub/$top $top'
+    test ! -e "$name" -a -e "sub/$name"
+    echo mine | put "$name"
+    for route in 'echo {} >$name' 'rm $name' 'mv ${name%%/*} away' 'mv sub/$name $name'; do
+      fails --unprotect inside "name=$name; $route"
+    done
+    same mine cat "$name"
+    rm -r "${name%%/*}" sub
+  done
+}
