@@ -6,6 +6,10 @@
 #include <csignal>
 #include <memory>
 
+// glibc's other name for clone. ThreadSanitizer takes a call by the usual name for a fork, and resets its own state in
+// the memory that the child shares with us.
+extern "C" int __clone(int (*function)(void*), void* stack, int flags, void* argument, ...);
+
 namespace beneath {
 
 Result<pid_t> start_shared_child(const std::function<int()>& body, int flags, int* pidfd) {
@@ -17,7 +21,8 @@ Result<pid_t> start_shared_child(const std::function<int()>& body, int flags, in
   ::pthread_sigmask(SIG_SETMASK, &all, &before);
   const auto enter = [](void* function) { return (*static_cast<const std::function<int()>*>(function))(); };
   flags |= CLONE_VM | CLONE_VFORK | SIGCHLD | (pidfd != nullptr ? CLONE_PIDFD : 0);
-  const pid_t child = ::clone(enter, stack.get() + kStackBytes, flags, const_cast<std::function<int()>*>(&body), pidfd);
+  const pid_t child =
+      ::__clone(enter, stack.get() + kStackBytes, flags, const_cast<std::function<int()>*>(&body), pidfd);
   const int cause = errno;
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (child < 0) return fail_errno("clone", cause);
