@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "gateway/approvals.hpp"
 #include "gateway/gateway.hpp"
+#include "runtime/activity.hpp"
 #include "session/store.hpp"
 #include "tests/support/fixture.hpp"
 #include "tools/output_buffer.hpp"
@@ -155,6 +156,19 @@ TEST_CASE("an answer is remembered for its session and target, and never beats a
   CHECK(denied.error().context ==
         std::map<std::string, std::string>{
             {"tool", "bash"}, {"operation", "execute"}, {"target", "make"}, {"root", "/w"}, {"rule", "rule 1"}});
+}
+
+TEST_CASE("a rebuild excludes calls, compactions and other rebuilds, and nothing else does") {
+  using enum Activity::Kind;
+  Activity activity;
+  for (const auto first : {call, compaction, rebuild}) {
+    const auto ticket = must(activity.begin(first));
+    for (const auto second : {call, compaction, rebuild}) {
+      CHECK(code_of(activity.begin(second)) == (first == rebuild || second == rebuild ? "busy" : "ok"));
+    }
+  }
+  activity.retire();
+  CHECK(code_of(activity.begin(call)) == "invalid_root");
 }
 
 TEST_CASE("a store is private, and comes into being only with its first entry") {
