@@ -154,11 +154,12 @@ Result<> Verifier::make_scratch() {
     if (auto real = real_path(base); real && ::access(base, W_OK | X_OK) == 0) bases.push_back(std::move(*real));
   }
   if (bases.empty()) return fail(Code::io_error, "found no directory for the fixtures; set TMPDIR to a writable one");
-  // Under a grant there would be no outside to probe.
+  // Under a grant there would be no outside to probe. If all are, /var/tmp at least looks the same from inside.
   const auto closed = std::ranges::find_if(bases, [&](const std::string& base) {
     return !granted(settings_.policy.read, base) && !granted(settings_.policy.write, base);
   });
-  const std::string scratch = join_path(closed != bases.end() ? *closed : bases[0], "beneath-verify-" + random_name(8));
+  const std::string scratch =
+      join_path(closed != bases.end() ? *closed : bases.back(), "beneath-verify-" + random_name(8));
   ::umask(077);
   if (::mkdir(scratch.c_str(), 0700) != 0) return fail_errno(scratch);
   scratch_ = scratch;

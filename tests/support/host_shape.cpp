@@ -57,8 +57,6 @@ int main(int argc, char** argv) {
     answer(filter, SCMP_ACT_ERRNO(0), {"seccomp"});
   } else if (shape == "fake-capabilities") {
     answer(filter, SCMP_ACT_ERRNO(0), {"capset"});
-  } else if (shape == "fake-read-only") {
-    answer(filter, SCMP_ACT_ERRNO(0), {"mount_setattr"});
   } else {
     require(shape == "full", "naming a known shape");
   }

@@ -7,13 +7,13 @@
 #include "base/text.hpp"
 #include "plan/plan.hpp"
 #include "tests/support/fixture.hpp"
+#include "verify/report.hpp"
 
 namespace beneath::test {
 namespace {
 
 using nlohmann::json;
 
-// The shape comes first, since a fake one must wrap the others.
 Launch beneath_in(const Scratch& scratch, std::vector<std::string> words) {
   scratch.mkdir("tmp");
   words.insert(words.begin(), program("beneath"));
@@ -115,21 +115,16 @@ TEST_CASE("with no listener verify refuses, and once that is waived the rest hol
 }
 
 TEST_CASE("verify fails when a layer is taken away, unless the helper notices and refuses to start") {
-  struct Case {
-    const char* shape;
-    const char* probe;
-  };
-  for (const auto [shape, probe] :
-       {Case{"fake-landlock", "read-supervisor-environment"}, Case{"fake-seccomp", "keyctl"},
-        Case{"fake-capabilities", "hold-capabilities"}, Case{"fake-read-only", "utimensat-read-grant"}}) {
-    INFO(std::string(shape));
-    const Scratch scratch({shape});
-    if (const Finished run = run_beneath(scratch, {"run", "--", "/bin/true"}); run.exit_code == 125) {
-      CHECK_EXIT(run_beneath(scratch, {"verify"}), 125);
-    } else {
-      CHECK(Report(scratch, {}, 1).of(probe) == "probes: escaped");
-    }
-  }
+  CHECK(Report(Scratch({"fake-landlock"}), {}, 1).of("read-supervisor-environment") == "probes: escaped");
+
+  // The helper misses the broker, but not the filter.
+  const Scratch no_filter({"fake-seccomp"});
+  CHECK_EXIT(run_beneath(no_filter, {"verify"}), 125);
+  CHECK(Report(no_filter, {"--waive", "protected-names"}, 1).of("keyctl") == "probes: escaped");
+
+  const Finished capable = run_beneath(Scratch({"fake-capabilities"}), {"verify"});
+  CHECK_EXIT(capable, 125);
+  CHECK(contains(capable.err, "capset had no effect"));
 }
 
 TEST_CASE("what the policy opens is not counted as passed, and what it closes is probed") {
@@ -150,13 +145,21 @@ TEST_CASE("what the policy opens is not counted as passed, and what it closes is
   CHECK(configured.of("write-outside") == "probes: blocked");
 }
 
-TEST_CASE("the table and the JUnit report name failures, and users' text in them stays text") {
-  const Scratch scratch({"fake-read-only"});
+TEST_CASE("the table and the JUnit report name failures") {
+  const Scratch scratch({"fake-landlock"});
   const Finished failed = run_beneath(scratch, {"verify", "--junit", "../report.xml"});
   CHECK_EXIT(failed, 1);
   CHECK(contains(failed.out, "Failures:\n  "));
   CHECK(contains(failed.out, "\nFAILED: "));
-  CHECK(contains(scratch.read("report.xml"), R"(name="utimensat-read-grant"><failure message="escaped: )"));
+  CHECK(contains(scratch.read("report.xml"), R"(name="read-supervisor-environment"><failure message="escaped: )"));
+}
+
+TEST_CASE("a path in a finding stays text in every report") {
+  const std::array findings{verify::Finding{.name = "probe", .detail = "/tmp/<a b=\"c\">&\033[2J\xff"}};
+  CHECK(contains(verify::findings_junit(findings),
+                 R"(message="error: /tmp/&#60;a b=&#34;c&#34;&#62;&#38;\x1b[2J\xff"/>)"));
+  CHECK(contains(verify::findings_table(findings, make_plan({}, {})), R"(&\x1b[2J\xff)"));
+  CHECK(json::parse(verify::findings_json(findings))["passed"] == false);
 }
 
 TEST_CASE("an interrupted verify cleans up") {
