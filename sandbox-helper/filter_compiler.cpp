@@ -45,7 +45,7 @@ scmp_arg_cmp differs(unsigned argument, std::uint32_t value) { return {argument,
 
 class Filter {
  public:
-  Filter(std::uint32_t architecture, unsigned variant) : variant_(variant) {
+  Filter(std::uint32_t architecture, unsigned variant) : architecture_(architecture), variant_(variant) {
     if (architecture != seccomp_arch_native()) {
       require(seccomp_arch_add(context_, architecture) == 0 && seccomp_arch_remove(context_, SCMP_ARCH_NATIVE) == 0,
               "the architecture");
@@ -67,7 +67,11 @@ class Filter {
     std::vector<sock_filter> body(static_cast<std::size_t>(lseek(file, 0, SEEK_CUR)) / sizeof(sock_filter));
     require(pread(file, body.data(), body.size() * sizeof(sock_filter), 0) > 0, "reading the export");
     close(file);
-    std::vector<sock_filter> whole = prologue();
+    std::vector<sock_filter> whole{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
+                                   BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, architecture_, 1, 0),
+                                   BPF_STMT(BPF_RET | BPF_K, SCMP_ACT_KILL_PROCESS)};
+    const std::vector<sock_filter> newest = prologue();
+    whole.insert(whole.end(), newest.begin(), newest.end());
     whole.insert(whole.end(), body.begin(), body.end());
     return whole;
   }
@@ -238,6 +242,7 @@ class Filter {
   }
 
   scmp_filter_ctx context_ = seccomp_init(SCMP_ACT_ALLOW);
+  std::uint32_t architecture_;
   unsigned variant_;
 };
 

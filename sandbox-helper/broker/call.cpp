@@ -62,10 +62,9 @@ Result<> Call::write(std::uint64_t address, const void* from, std::size_t size) 
 
 Result<Thread*> Call::thread() {
   if (thread_ != nullptr) return thread_;
-  const auto known = threads_.find(tid());
+  Thread* known = remembered();
   // A lookup in the directory fails once its thread has gone.
-  if (known != threads_.end() && ::faccessat(known->second.proc.get(), "fd", F_OK, 0) == 0)
-    return thread_ = &known->second;
+  if (known != nullptr && ::faccessat(known->proc.get(), "fd", F_OK, 0) == 0) return thread_ = known;
   Fd proc = TRY(open_at(AT_FDCWD, cat("/proc/", tid()), O_PATH | O_DIRECTORY));
   if (!listener_.is_waiting(id())) return error(ESRCH);
   if (threads_.size() >= kMaxThreads) threads_.clear();
@@ -84,7 +83,20 @@ Result<Thread*> Call::known_thread() {
   return caller;
 }
 
+Thread* Call::remembered() const {
+  const auto known = threads_.find(tid());
+  return known == threads_.end() ? nullptr : &known->second;
+}
+
 Result<std::string> Call::name_of(int fd) {
+  // Success shows by itself that the thread is the one that we remember.
+  if (Thread* known = remembered()) {
+    auto name = read_link(known->proc.get(), entry_for(fd));
+    if (name) {
+      thread_ = known;
+      return name;
+    }
+  }
   return missing_is_bad_descriptor(read_link(TRY(thread())->proc.get(), entry_for(fd)));
 }
 
@@ -104,6 +116,12 @@ Result<> Call::require_open(int fd) {
 }
 
 Result<Fd> Call::borrow(int fd) {
+  const auto copy_from = [fd](const Thread& owner) {
+    return Fd(static_cast<int>(::syscall(SYS_pidfd_getfd, owner.pidfd.get(), fd, 0)));
+  };
+  if (const Thread* known = remembered(); known != nullptr && known->process == tid() && known->pidfd) {
+    if (Fd copy = copy_from(*known)) return copy;
+  }
   Thread* caller = TRY(known_thread());
   if (!caller->pidfd) {
     // Before Linux 6.9 only a whole process has a pidfd, which fails once its first thread has exited.
@@ -112,7 +130,7 @@ Result<Fd> Call::borrow(int fd) {
     if (!caller->pidfd) caller->pidfd.reset(static_cast<int>(::syscall(SYS_pidfd_open, caller->process, 0)));
     if (!listener_.is_waiting(id())) return error(ESRCH);
   }
-  Fd copy(static_cast<int>(::syscall(SYS_pidfd_getfd, caller->pidfd.get(), fd, 0)));
+  Fd copy = copy_from(*caller);
   if (!copy) return error(errno);
   return copy;
 }

@@ -58,6 +58,7 @@ class Call {
   void note_umask(mode_t mask);
 
  private:
+  Thread* remembered() const;
   Result<Thread*> thread();
   Result<Thread*> known_thread();
 

@@ -107,6 +107,16 @@ void Gate::note_made(const Location& location) {
   }
 }
 
+void Gate::note_newest(int file) {
+  const auto status = status_of(file);
+  newest_ = status && (status->stx_mask & STATX_BTIME) != 0 ? std::optional(id_of(*status)) : std::nullopt;
+}
+
+bool Gate::is_newest(int file) const {
+  const auto status = newest_ ? status_of(file) : std::nullopt;
+  return status && status->stx_nlink == 1 && id_of(*status) == newest_;
+}
+
 bool Gate::has_foreign_links(const Status& status) const {
   if (S_ISDIR(status.stx_mode)) return false;
   const auto own = own_links_.find(id_of(status));

@@ -53,6 +53,10 @@ class Gate {
   DenialLog& log() { return log_; }
 
   void note_made(const Location& location);
+  // Programs set the times and mode of the file that they have just made. No name of it can have become protected
+  // since, so it need not be looked for and judged again.
+  void note_newest(int file);
+  bool is_newest(int file) const;
   void note_linked(const Status& before);
   bool has_foreign_links(const Status& status) const;
   // It has no name left, or only names that this run has judged by linking them.
@@ -66,6 +70,7 @@ class Gate {
   const Context& context_;
   DenialLog& log_;
   std::optional<ProtectedNames> names_;
+  std::optional<FileId> newest_;
   std::map<FileId, std::uint32_t> own_links_;  // How many names each file was last known to have.
   std::map<std::string, FileId, std::less<>> shared_memory_;
 };

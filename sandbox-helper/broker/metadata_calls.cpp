@@ -24,18 +24,18 @@ Result<std::string> read_attribute_name(const Call& call) {
 
 }  // namespace
 
+Result<Fd> MetadataCalls::open_file(Call& call, int fd) const {
+  if (!gate_.context().host.pidfd_getfd) {
+    TRY(call.require_open(fd));
+    return call.open_place(fd);
+  }
+  Fd file = TRY(call.borrow(fd));
+  if ((::fcntl(file.get(), F_GETFL) & O_PATH) != 0) return error(EBADF);
+  return file;
+}
+
 Result<Location> MetadataCalls::find(Call& call, const char* operation, const Subject& subject) {
   const Places& places = gate_.context().places;
-  if ((subject.flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) != 0) return error(EINVAL);
-  if (!subject.path) {
-    if (!gate_.context().host.pidfd_getfd) {
-      TRY(call.require_open(subject.fd));
-      return locate_object(places, TRY(call.open_place(subject.fd)));
-    }
-    Fd file = TRY(call.borrow(subject.fd));
-    if ((::fcntl(file.get(), F_GETFL) & O_PATH) != 0) return error(EBADF);
-    return locate_object(places, std::move(file));
-  }
   const std::string text = TRY(call.read_text(*subject.path));
   if (text.empty() && (subject.flags & AT_EMPTY_PATH) != 0)
     return locate_object(places, TRY(call.open_place(subject.fd)));
@@ -49,8 +49,12 @@ Result<Location> MetadataCalls::find(Call& call, const char* operation, const Su
 }
 
 Answer MetadataCalls::serve(Call& call, const Subject& subject, const Edit& edit) {
+  if ((subject.flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) != 0) return error(EINVAL);
+  Fd file = subject.path ? Fd() : TRY(open_file(call, subject.fd));
+  if (file && gate_.is_newest(file.get())) return relay(edit.apply(file.get()));
   const Turn turn = gate_.take_turn();
-  Location location = TRY(find(call, edit.operation, subject));
+  Location location =
+      TRY(file ? locate_object(gate_.context().places, std::move(file)) : find(call, edit.operation, subject));
   const auto status = location.status();
   if (!status) return error(errno);
   const bool harmless = edit.is_harmless && edit.is_harmless(location, *status);
@@ -77,6 +81,8 @@ Answer MetadataCalls::serve(Call& call, const Subject& subject, const Edit& edit
 
 Answer MetadataCalls::chmod(Call& call, const Subject& subject, mode_t mode) {
   const auto apply = [&](int object) {
+    // The quick way fails for an O_PATH descriptor.
+    if (const int result = ::fchmod(object, mode); result == 0 || errno != EBADF) return result;
     // Older kernels would change a link's own mode this way.
     if (!S_ISLNK(status_of(object).value_or(Status{}).stx_mode)) return ::chmod(path_of_fd(object).c_str(), mode);
     errno = EOPNOTSUPP;

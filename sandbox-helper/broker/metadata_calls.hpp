@@ -31,11 +31,12 @@ class MetadataCalls {
  private:
   struct Edit {
     const char* operation;
-    std::function<long(int object)> apply;  // On an O_PATH descriptor.
+    std::function<long(int object)> apply;  // On a descriptor that may be O_PATH.
     // Whether it leaves even a protected file as good as it was.
     std::function<bool(const Location&, const Status&)> is_harmless;
     Change change = Change::metadata;
   };
+  Result<Fd> open_file(Call& call, int fd) const;
   Result<Location> find(Call& call, const char* operation, const Subject& subject);
   Answer serve(Call& call, const Subject& subject, const Edit& edit);
 

@@ -168,7 +168,10 @@ Answer OpenCalls::open_inside(Call& call, const Location& location, const Reques
   if (!file && errno == EEXIST && !is_exclusive(request.flags) && gate_.is_inside(location)) {
     return open_inside(call, location, request);
   }
-  if (file && !status) gate_.note_made(location);
+  if (file && !status) {
+    gate_.note_made(location);
+    gate_.note_newest(file.get());
+  }
   return hand_over(std::move(file), close_on_exec, (mode & 0111) != 0);
 }
 

@@ -114,6 +114,17 @@ std::vector<std::string> departures_of(const Policy& policy) {
   return flags;
 }
 
+// git needs its common directory whole, and a bare repository that holds this checkout may hold others too.
+Result<> check_common_directory(const Workspace& workspace, const Policy& policy) {
+  if (workspace.common_dir == workspace.root || !is_within(workspace.common_dir, workspace.root)) return {};
+  const auto covers = [&](const std::string& path) { return is_within(trace_links(path).end, workspace.common_dir); };
+  if (std::ranges::any_of(policy.write, covers) || (policy.read_only && std::ranges::any_of(policy.read, covers)))
+    return {};
+  return fail(Code::invalid_root, cat("this checkout lies inside its repository, so git needs all of ",
+                                      workspace.common_dir, ", other checkouts there included; to grant that, add ",
+                                      policy.read_only ? "--read " : "--write ", shell_quote(workspace.common_dir)));
+}
+
 }  // namespace
 
 Result<Spec> compile_spec(const Workspace& workspace, const Settings& settings, const std::string& helper) {
@@ -142,6 +153,7 @@ Result<Spec> compile_spec(const Workspace& workspace, const Settings& settings, 
   protect_own_files(view, settings);
   choose_temp_base(view);
   TRY(add_users_grants(view, policy));
+  TRY(check_common_directory(workspace, policy));
   add_system(view, as_root);
   add_environment(view, as_root);
   // Now, so that a PATH given by flag chooses the toolchains; and again at the end, so that the user has the last word.

@@ -99,7 +99,8 @@ bool ProtectedNames::is_own_git_dir(std::string_view path) const {
 GitPlace ProtectedNames::place_of(std::string_view path) const {
   const std::string_view tree = tree_of(path);
   if (tree.empty()) return GitPlace::content;
-  GitPlace place = is_own_git_dir(tree) || last_component(tree) == ".git" ? GitPlace::git_dir : GitPlace::content;
+  GitPlace place = is_own_git_dir(tree) || (tree != protection_.root && has_suffix(tree, ".git")) ? GitPlace::git_dir
+                                                                                                  : GitPlace::content;
   for (const std::string_view part : split(path.substr(tree.size()), '/')) {
     place = is_own_git_dir({path.begin(), part.end()}) ? GitPlace::git_dir : place_within(place, part);
   }
