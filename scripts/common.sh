@@ -2,7 +2,7 @@
 # Sourced by the other scripts.
 
 top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-build=$top/build
+build=${BENEATH_BUILD:-$top/build}
 
 # Installs those of the named Debian packages that are missing.
 need_packages() {

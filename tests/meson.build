@@ -8,12 +8,12 @@ test_dep = declare_dependency(link_with: [test_support, helper_parts], dependenc
   compile_args: ['-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS', source_dir_arg])
 
 executable('host-shape', 'support/host_shape.cpp', dependencies: [dependency('libseccomp', static: true)],
-  link_args: '-static')
+  link_args: '-static', override_options: 'b_sanitize=none')
 
 # Each folder adds entries of {name: sources}. Unit tests start no sandbox, so they also run inside one.
 unit_tests = {}
 system_tests = {}
-test_programs = {}  # Static, for tests to start.
+test_programs = {}  # For tests to start.
 foreach folder : [
   'base', 'paths', 'protect', 'policy', 'files', 'net', 'sandbox', 'verify', 'runtime', 'mcp', 'console', 'work', 'fuzz',
   'packaging',
@@ -22,7 +22,7 @@ foreach folder : [
 endforeach
 
 foreach name, sources : test_programs
-  executable(name, sources, dependencies: internal_dep, link_args: '-static', override_options: test_options)
+  executable(name, sources, dependencies: internal_dep, link_args: static ? '-static' : [], override_options: test_options)
 endforeach
 
 foreach suite, tests : {'unit': unit_tests, 'system': system_tests}
