@@ -136,10 +136,9 @@ TEST_CASE("each process between the client and a command is killed during the ca
 
 TEST_CASE("a full disk under the workspace and the session store") {
   const Scratch scratch;
-  Launch launch = scratch.launch({"unshare", "-rm", "sh", "-ec",
-                                  "mount -t tmpfs -o size=2m none $OUT; mkdir $OUT/ws $OUT/home; cd $OUT/ws; "
-                                  "HOME=$OUT/home exec beneath mcp"});
-  Client client(launch);
+  const std::string script =
+      "mount -t tmpfs -o size=2m none $OUT; mkdir $OUT/ws $OUT/home; cd $OUT/ws; HOME=$OUT/home exec beneath mcp";
+  Client client(scratch.launch({"unshare", "-rm", "sh", "-ec", script}));
   const Json file{{"path", "file"}};
   REQUIRE(client.call("filesystem_write_file", {{"path", "file"}, {"content", "old"}}).at("code") == "ok");
   CHECK(contains(client.bash("cat /dev/zero > filler"), "No space left"));
