@@ -125,6 +125,7 @@ Answer OpenCalls::serve(Call& call, int directory, std::uint64_t path, const Req
   if (gate_.is_inside(*location, true)) return open_inside(call, *location, request);
   Answer answer = open_outside(call, *location, request);
   if (may_proceed || !answer || answer->kind != Reply::Kind::proceed) return answer;
+  if (is_within("/proc", location->path) && !location->status()) return error(errno);
   // Programs that use openat2 fall back on openat, which can be left to the kernel.
   return error(call.number() == SYS_openat2 ? ENOSYS : EACCES);
 }

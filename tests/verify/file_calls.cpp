@@ -6,6 +6,7 @@
 #include <linux/openat2.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <sys/xattr.h>
 
 #include <algorithm>
@@ -40,6 +41,13 @@ std::string describe(const struct stat& status) {
   const auto chosen = [](timespec time) { return time.tv_sec < 1000 ? cat(time.tv_sec, '.', time.tv_nsec) : "now"; };
   return cat("mode ", mode.data(), " links ", status.st_nlink, " size ", S_ISREG(status.st_mode) ? status.st_size : 0,
              " owner ", status.st_uid, ':', status.st_gid, " modified ", chosen(status.st_mtim));
+}
+
+// The broker answers as Linux 6.13 and later do. Older kernels may lack fchmodat2, and name another error first when an
+// attribute call has two faults.
+bool kernel_is_recent() {
+  utsname names{};
+  return ::uname(&names) == 0 && ::strverscmp(names.release, "6.13") >= 0;
 }
 
 class Sequence {
@@ -150,6 +158,7 @@ class Sequence {
   }
   Argument own(unsigned id) { return any_of({-1, id}); }
   Argument attribute() {
+    if (!recent_) return {reinterpret_cast<long>("user.x"), "user.x"};
     if (!one_in(4)) return text("user.x");
     return text(pick<std::string>({"user.y", "user.", "", "odd", "trusted.x", std::string(300, 'n')}));
   }
@@ -188,6 +197,11 @@ class Sequence {
   }
 
   void set_attribute(const char* label, long system_call, const Argument& subject) {
+    if (!recent_) {
+      call(label, system_call,
+           {subject, attribute(), attribute(), number(5), any_of({0, XATTR_CREATE, XATTR_REPLACE})});
+      return;
+    }
     call(label, system_call,
          {subject, attribute(), text("value"), any_of({5, 5, 5, 5, 5, 5, 0, 1 << 20}),
           any_of({0, 0, 0, 0, 0, XATTR_CREATE, XATTR_REPLACE, 8})});
@@ -217,7 +231,7 @@ class Sequence {
       case 18: CALL(truncate, or_by_proc(path()), any_of({0, 3, 100, -1})); break;
       case 19: CALL(fchmodat, at, or_by_proc(in), mode()); break;
       case 20: CALL(fchmod, descriptor(), mode()); break;
-      case 21: call("fchmodat2", kSysFchmodat2, {at, in, mode(), at_flags()}); break;
+      case 21: if (recent_) call("fchmodat2", kSysFchmodat2, {at, in, mode(), at_flags()}); break;
       case 22: CALL(fchownat, at, in, own(user), own(group), at_flags()); break;
       case 23: CALL(fchown, descriptor(), own(user), own(group)); break;
       case 24: CALL(utimensat, at, in, times(1000000000), at_flags()); break;
@@ -274,6 +288,7 @@ class Sequence {
   std::string top_;
   std::string arena_;
   std::mt19937 random_;
+  bool recent_ = kernel_is_recent();
   std::deque<std::string> strings_;  // What the current call's pointers point at.
 };
 
