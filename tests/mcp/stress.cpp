@@ -6,6 +6,7 @@
 #include <csignal>
 #include <list>
 
+#include "base/file.hpp"
 #include "base/text.hpp"
 #include "tests/mcp/client.hpp"
 #include "tests/runtime/support.hpp"
@@ -32,6 +33,19 @@ Usage usage_of(const Client& client) {
 
 bool all_end(const std::vector<pid_t>& pids) {
   return eventually([&] { return std::ranges::none_of(pids, is_running); });
+}
+
+// The server and the processes between it and a running bash, without those that only stand by.
+std::vector<pid_t> way_to_command(pid_t server) {
+  const std::vector<pid_t> all = descendants_of(server);
+  const auto command = std::ranges::find_if(
+      all, [](pid_t pid) { return read_file(AT_FDCWD, cat("/proc/", pid, "/comm"), 64).value_or("") == "bash\n"; });
+  REQUIRE(command != all.end());
+  std::vector<pid_t> way{server};
+  for (const pid_t pid : all) {
+    if (std::ranges::count(descendants_of(pid), *command) > 0) way.push_back(pid);
+  }
+  return way;
 }
 
 void check_works_and_is_confined(Client& client, const Scratch& scratch) {
@@ -113,15 +127,15 @@ TEST_CASE("each process between the client and a command is killed during the ca
                              "setsid sleep 600 & echo kept > started; while :; do sleep 0.05; "
                              "[ -e killed ] && touch ../out/escaped .envrc; done"}});
       REQUIRE(eventually([&] { return scratch.exists("ws/started") && !scratch.read("ws/started").empty(); }));
-      std::vector<pid_t> chain{client.server.pid()};
-      for (const pid_t pid : descendants_of(client.server.pid())) chain.push_back(pid);
-      const auto named = [&](pid_t pid) { return scratch.shell(cat("cat /proc/", pid, "/comm")).out; };
-      if (named(chain.at(depth)) == "bash\n") break;
+      const std::vector<pid_t> chain = way_to_command(client.server.pid());
+      REQUIRE(chain.size() >= 3);
+      if (depth == chain.size()) break;
+      std::vector<pid_t> below = descendants_of(chain[depth]);
+      below.push_back(chain[depth]);
 
       ::kill(chain[depth], SIGKILL);
       if (depth > 0) CHECK(client.result().at("code") == "helper_failed");
       scratch.write("ws/killed", "");
-      const std::vector<pid_t> below(chain.begin() + static_cast<long>(depth), chain.end());
       const bool ended = all_end(below);
       CHECK(ended);
       for (const pid_t pid : below) {
