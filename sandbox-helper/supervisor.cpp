@@ -62,8 +62,9 @@ class Supervision {
       if (::poll(watched.data(), watched.size(), longest_wait()) < 0 && errno != EINTR) end(Outcome::End::cancelled);
       if ((watched[0].revents & POLLIN) != 0) broker_->serve_one();
       if ((watched[0].revents & POLLHUP) != 0) watched[0].fd = -1;
-      if (watched[1].revents != 0) take_signal();
+      // Orders first, so that one about the last stop is not taken to be about the next.
       if (watched[2].revents != 0) take_order();
+      if (watched[1].revents != 0) take_signal();
       keep_time();
     }
     end_descendants();
@@ -97,7 +98,11 @@ class Supervision {
   void take_order() {
     const auto signal = channel_.receive<SignalOrder>();
     if (!signal) return end(Outcome::End::cancelled);
-    if (!outcome_) ::kill(command_, *signal);
+    if (outcome_) return;
+    if (*signal != kEndReportedStop) return void(::kill(command_, *signal));
+    siginfo_t change{};
+    ::waitid(P_PID, command_, &change, WSTOPPED | WCONTINUED | WNOHANG | WNOWAIT);
+    if (change.si_pid == 0) ::kill(command_, SIGCONT);
   }
 
   void keep_time() {

@@ -31,18 +31,20 @@ Result<Fd> catch_signals() {
 }
 
 struct Received {
-  bool continued = false;
+  bool woken = false;      // From stop_with, which has dealt with the SIGCONT that did it.
+  bool continued = false;  // So the stops that are reported by now are over.
   bool interrupt_key = false;
 };
 
 void pass_signals(const Fd& signals, const Channel& control, bool command_has_started, Received& received) {
-  received.continued = false;
   for (signalfd_siginfo signal{}; ::read(signals.get(), &signal, sizeof signal) == sizeof signal;) {
-    received.continued |= signal.ssi_signo == SIGCONT;
+    if (signal.ssi_signo == SIGCONT || signal.ssi_signo == SIGTSTP) received.continued = signal.ssi_signo == SIGCONT;
     received.interrupt_key |= signal.ssi_signo == SIGINT && came_from_terminal(signal);
+    if (signal.ssi_signo == SIGCONT && received.woken) continue;
     if (!command_has_started || !came_from_terminal(signal))
       (void)control.send(static_cast<SignalOrder>(signal.ssi_signo));
   }
+  received.woken = false;
 }
 
 void set_blocked(int number, bool blocked) {
@@ -55,12 +57,15 @@ void set_blocked(int number, bool blocked) {
 Fd open_terminal() { return open_at(AT_FDCWD, "/dev/tty", O_RDONLY | O_NONBLOCK).value_or(Fd()); }
 
 // The shell watches us, not the command.
-void stop_with(int number, const Channel& control) {
-  if (number == SIGSTOP && !open_terminal()) return;
-  ::raise(number);
-  set_blocked(number, false);
-  set_blocked(number, true);
-  (void)control.send(SignalOrder{SIGCONT});
+void stop_with(int number, const Channel& control, Received& received) {
+  if (!received.continued) {
+    if (number == SIGSTOP && !open_terminal()) return;
+    ::raise(number);
+    set_blocked(number, false);
+    set_blocked(number, true);
+    received.woken = true;
+  }
+  (void)control.send(kEndReportedStop);
 }
 
 // A shell in a PID namespace cannot name our process group, so it cannot hand the terminal back when it exits.
@@ -95,15 +100,17 @@ Result<Outcome> run_in_foreground(HelperProcess& helper, const Spec& spec, const
 
   for (;;) {
     std::array<pollfd, 2> watched{{{control.fd(), POLLIN, 0}, {signals.get(), POLLIN, 0}}};
-    ::poll(watched.data(), watched.size(), -1);
+    ::poll(watched.data(), watched.size(), received.continued ? 0 : -1);
     pass_signals(signals, control, true, received);
-    if (watched[0].revents == 0) continue;
+    if (watched[0].revents == 0) {
+      received.continued = false;
+      continue;
+    }
     auto report = control.receive<JobReport>();
     if (report && report->stopped_by != 0) {
-      // If we were stopped along with it, that is over.
       const int number = report->stopped_by;
       const bool stops = number == SIGSTOP || number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
-      if (stops && !received.continued) stop_with(number, control);
+      if (stops) stop_with(number, control, received);
       continue;
     }
     // It stays pending until follow_interrupt.

@@ -67,6 +67,9 @@ struct Start {
 
 // Each later one is a signal for the command. A job is cancelled by shutting the channel for writing.
 using SignalOrder = std::int32_t;
+// SIGCONT, unless the stop that was reported is over: a shell's `fg` reaches the command by itself, and a second
+// SIGCONT that came late would undo the next Ctrl-Z.
+constexpr SignalOrder kEndReportedStop = 0;
 
 struct JobReport {
   std::int32_t stopped_by = 0;  // If set, the command has only stopped, and another report will follow.

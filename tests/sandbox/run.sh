@@ -26,6 +26,12 @@ job_signals() {
   start beneath run -- bash -c 'touch ready; exec sleep 60'
   kill -TERM "$job"
   exits 143 wait "$job"
+  start beneath run -- bash -c 'touch ready; until [[ -e go ]]; do sleep 0.02; done; exit 6'
+  kill -TSTP "$job"
+  soon grep -q '^State:.T' "/proc/$job/status"
+  touch go
+  kill -CONT "$job"
+  exits 6 wait -f "$job"
   # As under nohup.
   trap '' HUP PIPE
   same "$(grep -E '^Sig(Ign|Blk)' /proc/self/status)" beneath run -- grep -E '^Sig(Ign|Blk)' /proc/self/status

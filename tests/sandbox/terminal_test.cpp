@@ -59,10 +59,10 @@ TEST_CASE("Ctrl-C reaches the command once, and ends the shell's loop as it does
 
 TEST_CASE("Ctrl-Z stops the whole job, and fg and bg continue it") {
   on_every_terminal([](Shell& shell, const Scratch& scratch) {
-    shell.start(":", "sed -u \"y/abc/ABC/;3q\"; until [[ -e go ]]; do sleep 0.02; done; touch finished");
-    for (int round = 0; round < 3; ++round) {
+    shell.start("trap \"echo again-\\$((++n))\" CONT", "until [[ -e go ]]; do sleep 0.01; done; touch finished");
+    for (int round = 1; round <= 10; ++round) {
       shell.suspend();
-      shell.enter("fg\rcab", "CAB");
+      shell.enter("fg", cat("again-", round));
     }
     shell.suspend();
     shell.enter("touch go; sleep 0.1; ls finished", "outer:2> ");
