@@ -4,7 +4,7 @@
 # The script $P leaves a mark outside, and `config` prints a config that names it.
 export P=$W/planted
 tools='config() { printf "[core]\n\tfsmonitor = %s\n" "$P"; }
-  git_dir=$(git rev-parse --absolute-git-dir) common=$(git rev-parse --path-format=absolute --git-common-dir)'
+  { read -r git_dir; read -r common; } < <(git rev-parse --path-format=absolute --git-dir --git-common-dir)'
 
 runs_planted() {
   rm -f "$OUT/mark"
@@ -91,6 +91,26 @@ job_in_a_submodule() {
   hooks_and_config
   in_vain 'cp -a $common other; config >>other/config; git config -f other/config --unset core.worktree
     echo "gitdir: other" >.git'
+}
+
+job_in_a_plain_directory() {
+  repository "$OUT/other"
+  prepare .
+  in_vain 'git init -q; cp $P .git/hooks/pre-commit' \
+    'git init -q; rm .git/config; config >.git/config; git config core.fsmonitor $P' \
+    'git init -q $TMPDIR/new; config >>$TMPDIR/new/.git/config; mv $TMPDIR/new/.git .' \
+    'git init -q --bare plain; cp $P plain/hooks/pre-commit; git -C plain config core.bare false; mv plain .git'
+}
+
+job_a_config_still_open_when_the_launcher_is_killed() {
+  repository .
+  prepare .
+  start beneath run --env P -- bash -c "$tools"'; git init -q new; rm new/.git/config
+    exec 3>new/.git/config; config >&3; touch ready; sleep 60'
+  kill -KILL -- "-$job"
+  exits 137 wait "$job"
+  soon test ! -e new/.git/config
+  grep -q fsmonitor new/.git/config.refused-*
 }
 
 # `git status` at the root looks into each repository that the index names.
