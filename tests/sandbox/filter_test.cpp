@@ -112,11 +112,7 @@ TEST_CASE("no call of another architecture runs") {
     int escapes = 0;
     for (std::uint32_t number = 0; number < 600; ++number) {
       for (const std::uint32_t arch : {AUDIT_ARCH_I386, AUDIT_ARCH_ARM}) {
-        const std::uint32_t action = filter.answer(number, {}, arch);
-        // New numbers are judged before the architecture is, so fchmodat2 reaches the broker from any.
-        const bool refused = action == kKill || (number > sys::kFchmodat2 && action == refuse(ENOSYS)) ||
-                             (number == sys::kFchmodat2 && action == kTrap);
-        escapes += refused ? 0 : 1;
+        escapes += filter.answer(number, {}, arch) == kKill ? 0 : 1;
       }
       const std::uint32_t x32 = filter.answer(0x40000000 | number);
       escapes += x32 == kKill || x32 == refuse(ENOSYS) ? 0 : 1;
