@@ -175,6 +175,7 @@ void serve_jobs(Sandbox& sandbox, const Channel& control) {
   sandbox.context.places.close_unneeded();
   const auto signals = watch_signals();
   bool healthy = signals && ::prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0;
+  ::waitpid(-1, nullptr, WNOHANG);  // The child that probed the host.
   std::set<pid_t> supervisors;
   while (healthy) {
     std::array<pollfd, 2> watched{{{control.fd(), POLLIN, 0}, {signals->get(), POLLIN, 0}}};
