@@ -91,8 +91,9 @@ Answer MetadataCalls::chmod(Call& call, const Subject& subject, mode_t mode) {
   // git init flips this bit of its config to learn whether modes work.
   const auto is_harmless = [&](const Location& location, const Status& status) {
     const mode_t changed = (status.stx_mode ^ mode) & 07777;
-    // The owner can always open a directory again.
-    if (S_ISDIR(status.stx_mode) && (changed & ~(mode & S_IRWXU)) == 0) return true;
+    // The owner can always open a directory again, and with the mode that it usually has.
+    const bool reopens = (changed & S_IRWXU) != 0 && (changed & ~(mode & 0755)) == 0;
+    if (S_ISDIR(status.stx_mode) && reopens) return true;
     return changed == 0 || (changed == S_IXUSR && gate_.names().vetted_as(location.path) == Vetted::config);
   };
   return serve(call, subject, {"chmod", apply, is_harmless});
