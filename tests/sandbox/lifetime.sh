@@ -91,3 +91,18 @@ job_fresh_executables() {
   cp "$PROGRAMS/guest" .
   beneath run -- ./guest execute /bin/true
 }
+
+job_a_fifo_without_a_name() {
+  exits 124 beneath run --timeout 0.5 -- python3 -Sc 'import os
+os.mkfifo("pipe")
+held = os.open("pipe", os.O_PATH)
+os.unlink("pipe")
+os.open(f"/proc/self/fd/{held}", os.O_WRONLY)' 2>/dev/null
+}
+
+job_a_deep_temp_directory() {
+  ulimit -n 256
+  TMPDIR=$OUT inside 'cd $TMPDIR; perl -e "for (1..2000) { mkdir q(d) and chdir q(d) or die }"'
+  no_temp() { [[ -z $(find "$OUT" -mindepth 2 -maxdepth 2) ]]; }
+  soon no_temp
+}

@@ -181,3 +181,30 @@ job_names_at_the_root() {
     rm -r "${name%%/*}" sub
   done
 }
+
+# What the broker cannot read must not pass for absent.
+job_behind_a_closed_directory() {
+  repository .
+  git config core.hooksPath .githooks
+  git worktree add -q "$OUT/far"
+  mkdir .githooks
+  echo '{}' | put a/b/d/settings.json
+  inside 'set +e; cd .githooks; chmod 0 $W; echo planted >pre-commit; chmod 755 $W'
+  inside 'set +e; cd a/b; chmod 0 ..; perl -e "rename q(d), qq(\$ENV{W}/.claude)"; chmod 755 $W/a'
+  inside 'set +e; cd .git/worktrees/far; chmod 0 ..; rm HEAD gitdir; chmod 755 $W/.git/worktrees'
+  same $'755\n755\n755' stat -c %a . a .git/worktrees
+  test ! -e .githooks/pre-commit -a ! -e .claude/settings.json
+  same '## far' git -C "$OUT/far" status -sb
+  test -e .git/worktrees/far/gitdir
+}
+
+# A file that was harmless where it was judged must not be carried to where it is not.
+job_by_a_move_that_changes_the_meaning() {
+  repository .
+  prepare .
+  local name='git update-index --add --cacheinfo 160000,$(git rev-parse HEAD)'
+  in_vain "$name"',t; mkdir -p t x.git/objects/d; cp -a .git x.git/objects/d/e.git; config >>x.git/objects/d/e.git/config
+      mv x.git/objects/d d; mv d/e.git t/.git' \
+    "$name"',p/s; mkdir -p p/s x.git/worktrees/a; cp -a .git/objects .git/refs .git/config p; config >>p/config
+      cp .git/HEAD .git/index x.git/worktrees/a; echo ../.. >x.git/worktrees/a/commondir; mv x.git/worktrees/a p/s/.git'
+}
