@@ -59,7 +59,10 @@ TEST_CASE("Ctrl-C reaches the command once, and ends the shell's loop as it does
 
 TEST_CASE("Ctrl-Z stops the whole job, and fg and bg continue it") {
   on_every_terminal([](Shell& shell, const Scratch& scratch) {
-    shell.start("trap \"echo again-\\$((++n))\" CONT", "until [[ -e go ]]; do sleep 0.01; done; touch finished");
+    // Not a trap in bash, which loses a signal that comes while the same trap runs.
+    scratch.write("ws/count.pl", R"($| = 1; $SIG{CONT} = sub { print "again-", ++$n, "\n" }; print "again-0\n";
+                                    select undef, undef, undef, 0.01 until -e "go")");
+    shell.enter("$S bash -c 'perl count.pl; touch finished'", "again-0");
     for (int round = 1; round <= 10; ++round) {
       shell.suspend();
       shell.enter("fg", cat("again-", round));
