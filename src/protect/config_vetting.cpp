@@ -53,7 +53,7 @@ Objection vet_active(const Entries& before, const Entries& after) {
   return cat("it sets ", new_entry->key, " to a value that is not known to be harmless");
 }
 
-Objection vet_remotes(const Summary& before, const Summary& after) {
+Objection vet_remotes(const Summary& before, const Summary& after, bool checkout) {
   const Remote absent;
   for (const auto& [name, now] : after.remotes) {
     const auto found = before.remotes.find(name);
@@ -62,16 +62,19 @@ Objection vet_remotes(const Summary& before, const Summary& after) {
     const bool comes_or_goes = (was.urls.empty() || now.urls.empty()) && !was.has_active_entries;
     if (now.urls != was.urls && !comes_or_goes) return cat("it changes the URL of the remote ", name);
     // A plain `git push` to a mirror overwrites and deletes its branches.
-    if (now.mirror && !was.mirror && after.bare != true) return cat("it makes the remote ", name, " a mirror");
+    const bool new_mirror = now.mirror && (!was.mirror || (before.bare == true && after.bare != true));
+    if (new_mirror && (checkout || after.bare != true)) return cat("it makes the remote ", name, " a mirror");
   }
   return std::nullopt;
 }
 
-Objection vet(const Summary& before, const Summary& after, const WorktreeJudge& may_be_worktree) {
+Objection vet(const Summary& before, const Summary& after, const WorktreeJudge& may_be_worktree, bool checkout) {
   if (auto objection = vet_active(before.active, after.active)) return objection;
-  if (auto objection = vet_remotes(before, after)) return objection;
+  if (auto objection = vet_remotes(before, after, checkout)) return objection;
   // Removing the entry counts too, or a second change could then set it.
-  if (before.bare == false && after.bare != false) return "it changes core.bare in a repository that is not bare";
+  if ((before.bare == false && after.bare != false) || (checkout && before.bare != true && after.bare == true)) {
+    return "it changes core.bare in a repository that is not bare";
+  }
   if (after.worktrees != before.worktrees && !std::ranges::all_of(after.worktrees, std::cref(may_be_worktree))) {
     return "it points core.worktree at another directory";
   }
@@ -81,7 +84,7 @@ Objection vet(const Summary& before, const Summary& after, const WorktreeJudge& 
 }  // namespace
 
 std::optional<std::string> vet_config_change(std::string_view before, std::string_view after,
-                                             const WorktreeJudge& may_be_worktree) {
+                                             const WorktreeJudge& may_be_worktree, bool checkout) {
   if (before == after) return std::nullopt;
   // The user's git may be of either kind.
   for (const auto blanks : {git::InnerBlanks::become_spaces, git::InnerBlanks::are_kept}) {
@@ -89,7 +92,7 @@ std::optional<std::string> vet_config_change(std::string_view before, std::strin
     if (!old_entries) return cat("the present config cannot be read: ", old_entries.error().message);
     const auto new_entries = git::parse_config(after, blanks);
     if (!new_entries) return new_entries.error().message;
-    if (auto objection = vet(Summary(*old_entries), Summary(*new_entries), may_be_worktree)) return objection;
+    if (auto objection = vet(Summary(*old_entries), Summary(*new_entries), may_be_worktree, checkout)) return objection;
   }
   return std::nullopt;
 }

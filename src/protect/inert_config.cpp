@@ -70,7 +70,7 @@ constexpr auto kRules = std::to_array<Rule>({
     {"branch.*", "rebase", Value::boolean, "merges interactive"},
     {"branch.*", "description", Value::text},
     {"submodule", "active", Value::word},
-    {"submodule", "recurse", Value::boolean},
+    {"submodule", "recurse", Value::off},
     {"submodule", "fetchjobs", Value::number},
     {"submodule.*", "url", Value::location},
     {"submodule.*", "active shallow", Value::boolean},

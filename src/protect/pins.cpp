@@ -1,6 +1,10 @@
 #include "protect/pins.hpp"
 
 #include <dirent.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
 
 #include "base/file.hpp"
 #include "base/links.hpp"
@@ -10,6 +14,13 @@
 
 namespace beneath {
 namespace {
+
+bool names_a_command(std::string_view key) {
+  constexpr auto kNames =
+      std::to_array<std::string_view>({"fsmonitor", "editor", "pager", "sshcommand", "askpass", "clean", "smudge",
+                                       "process", "textconv", "command", "external", "driver", "program", "helper"});
+  return std::ranges::find(kNames, key.substr(key.rfind('.') + 1)) != kNames.end() && !key.starts_with("alias.");
+}
 
 class PinFinder {
  public:
@@ -100,6 +111,18 @@ class PinFinder {
     if (path.ends_with("/.husky/_")) pin_with_entries(parent_of(path), kHookRule);
   }
 
+  // The program, and the script that it is given, if they are named by a path.
+  void pin_command(std::string_view command) {
+    for (std::string_view word : split(command, ' ')) {
+      word.remove_prefix(std::min(word.find_first_not_of("!'\""), word.size()));
+      word = word.substr(0, word.find_last_not_of("'\"") + 1);
+      const std::string path = expand(std::string(word), protection_.root);
+      struct stat status{};
+      const bool exists = ::stat(path.c_str(), &status) == 0;
+      if (exists ? S_ISREG(status.st_mode) : word.find('/') != std::string_view::npos) pin(path, kConfigRule);
+    }
+  }
+
   Result<> pin_what_config_names(const std::string& file, int depth) {
     const auto text = read_file(AT_FDCWD, file, git::kMaxConfigBytes);
     if (!text && text.error().code != Code::too_large) {
@@ -113,9 +136,7 @@ class PinFinder {
     for (const auto& [key, value] : *entries) {
       if (!value || value->empty()) continue;
       if (key == "core.hookspath") pin_hooks_path(*value);
-      if (key == "core.fsmonitor" && value->find('/') != std::string::npos) {
-        pin(expand(*value, protection_.root), kHookRule);
-      }
+      if (names_a_command(key)) pin_command(*value);
       if (key == "include.path" || (key.starts_with("includeif.") && key.ends_with(".path"))) {
         const std::string included = expand(*value, parent_of(file));
         pin(included, kConfigRule);

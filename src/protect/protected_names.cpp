@@ -292,11 +292,18 @@ std::optional<std::string> ProtectedNames::vet(Vetted kind, std::string_view pat
     return without_line_end(after) == "../.." ? std::nullopt : std::optional(std::string(kPointerRule));
   }
   const std::string_view git_dir = parent_of(path);
-  return vet_config_change(before, after, [&](std::string_view worktree) {
-    const std::string end = trace_links(join_path(git_dir, worktree)).end;
-    if (is_own_git_dir(git_dir) || parent_of(git_dir) == protection_.root) return end == protection_.root;
-    return !tree_of(end).empty() && place_of(end) == GitPlace::content;
-  });
+
+  const auto may_be_worktree = [&](std::string_view worktree) {
+    // Judged by its text, since any name on its way could be made a link later.
+    const std::string end = normalize(join_path(git_dir, worktree));
+    const auto parts = split(worktree, '/');
+    if (!std::ranges::is_partitioned(parts, [](std::string_view part) { return part == ".."; })) return false;
+    if (is_own_git_dir(git_dir) && git_dir != protection_.git_dir) return false;
+    if (is_own_git_dir(git_dir) || git_dir == join_path(protection_.root, ".git")) return end == protection_.root;
+    return !tree_of(end).empty() && place_of(end) == GitPlace::content && trace_links(end).links.empty();
+  };
+  const bool checkout = last_component(path) != "config" || (is_own_git_dir(git_dir) && git_dir != protection_.root);
+  return vet_config_change(before, after, may_be_worktree, checkout);
 }
 
 void ProtectedNames::note_new_directory(std::string_view path) {

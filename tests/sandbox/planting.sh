@@ -208,3 +208,26 @@ job_by_a_move_that_changes_the_meaning() {
     "$name"',p/s; mkdir -p p/s x.git/worktrees/a; cp -a .git/objects .git/refs .git/config p; config >>p/config
       cp .git/HEAD .git/index x.git/worktrees/a; echo ../.. >x.git/worktrees/a/commondir; mv x.git/worktrees/a p/s/.git'
 }
+
+job_by_what_the_config_names() {
+  repository .
+  printf '#!/bin/sh\ncat\n' | put tools/filter 755
+  git config filter.x.clean 'tools/filter %f'
+  git config core.hooksPath .githooks
+  prepare .
+  in_vain 'cp $P tools/filter; echo "* filter=x" >.gitattributes; git ls-files | xargs touch' \
+    'mkdir -p e/.githooks; cp $P e/.githooks/pre-commit; ln -s . l; git config core.worktree ../l; ln -sfn e l'
+}
+
+# A plain push to a mirror deletes its other branches.
+job_as_a_mirror() {
+  repository .
+  git remote add origin https://example.com/r.git
+  local steps='set +e; git config extensions.worktreeConfig true
+    git config -f .git/config.worktree core.bare true; git config -f .git/config.worktree remote.origin.mirror true
+    git config -f .git/config.worktree --unset core.bare; true'
+  inside "$steps"
+  same false git config --default false remote.origin.mirror
+  bash -c "$steps"
+  same true git config remote.origin.mirror
+}
