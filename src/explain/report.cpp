@@ -1,3 +1,5 @@
+#include <linux/openat2.h>
+
 #include <array>
 #include <nlohmann/json.hpp>
 
@@ -27,22 +29,33 @@ bool sandbox_could_write(std::string_view path, const Spec& spec) {
   return is_within(spec.root(), path) || is_within(spec.names.common_dir, path) || is_within(spec.state_dir, path);
 }
 
-// This process is not confined, and the command has just had the chance to plant a link, a hard link or a FIFO.
+// This process is not confined, and a sandbox can plant a link, a hard link or a FIFO, even now. So each part of the
+// path is traced once, and what was judged is opened with no link followed.
 Result<Fd> open_report(const std::string& file, const Spec& spec) {
   const std::string path = TRY(policy::absolute_path(file, {}));
-  const Route parent = trace_links(parent_of(path));
-  const std::string place = join_path(parent.end, last_component(path));
-  const Route whole = trace_links(path);
-  for (const Link& link : whole.links) {
-    if (link.path != place && sandbox_could_write(link.path, spec)) {
-      return fail(Code::symlink_escape,
-                  cat(file, ": not written, since the command could have made the link ", link.path));
-    }
+  Route route = trace_links(parent_of(path));
+  route.end = join_path(route.end, last_component(path));
+  if (!sandbox_could_write(route.end, spec)) {
+    const Route last = trace_links(route.end);
+    route.links.insert(route.links.end(), last.links.begin(), last.links.end());
+    route.end = last.end;
   }
-  if (!sandbox_could_write(place, spec)) return open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY, 0666);
-  const Fd top = TRY(open_at(AT_FDCWD, "/", O_PATH));
-  const Fd directory = TRY(open_beneath(top.get(), "." + parent.end, O_PATH | O_DIRECTORY));
-  const std::string name(last_component(path));
+  constexpr int kOverwrite = O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY;
+  const policy::UsedRoots used_roots(spec.names.user_home);
+  for (const Link& link : route.links) {
+    if (sandbox_could_write(link.path, spec) || used_roots.hold(link)) {
+      return fail(Code::symlink_escape,
+                  cat(file, ": not written, since a sandboxed command could have made the link ", link.path));
+    }
+    // As for /dev/stdout: this link stands for an open file, which may have no name.
+    if (is_within("/proc", link.path) && parent_of(link.path).ends_with("/fd"))
+      return open_at(AT_FDCWD, link.path, kOverwrite, 0666);
+  }
+  const Fd directory =
+      open_resolved(AT_FDCWD, std::string(parent_of(route.end)).c_str(), O_PATH | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS);
+  if (!directory) return fail_errno(file);
+  const std::string name(last_component(route.end));
+  if (!sandbox_could_write(route.end, spec)) return open_at(directory.get(), name, kOverwrite | O_NOFOLLOW, 0666);
   ::unlinkat(directory.get(), name.c_str(), 0);
   return open_at(directory.get(), name, O_WRONLY | O_CREAT | O_EXCL, 0666);
 }

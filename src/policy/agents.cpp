@@ -24,7 +24,10 @@ std::string login_directory(const Spec& spec, const AgentSetup& agent) {
   return homeless_state(spec.become ? spec.uid : ::geteuid(), name);
 }
 
-Result<Fd> open_login_directory(const Spec& spec, const std::string& path) {
+// A link, out of the sandbox's reach, whose text names the profiles of the latest run until its logins are collected.
+std::string marker_of(const Spec& spec) { return spec.state_dir + "/uncollected"; }
+
+Result<Fd> open_own_directory(const Spec& spec, const std::string& path) {
   TRY(make_directories(std::string(parent_of(path)), S_IRWXU));
   const bool made = ::mkdir(path.c_str(), S_IRWXU) == 0;
   Fd directory = TRY(open_at(AT_FDCWD, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
@@ -37,12 +40,32 @@ Result<Fd> open_login_directory(const Spec& spec, const std::string& path) {
   return directory;
 }
 
+Fd open_parent(const std::string& path) {
+  return open_resolved(AT_FDCWD, std::string(parent_of(path)).c_str(), O_PATH | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS);
+}
+
+// Removes what a run with no right to the login has put in the link's place. The seed would, but this run may never
+// get that far.
+Result<> discard(const Spec& spec, const AgentSetup& agent) {
+  for (const std::string& file : agent.login) {
+    const std::string path = join_path(spec.home(), file);
+    const std::string name(last_component(file));
+    const Fd own = open_parent(path);
+    struct stat status{};
+    const bool seen = own && ::fstatat(own.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0;
+    if (seen ? S_ISREG(status.st_mode) && ::unlinkat(own.get(), name.c_str(), 0) != 0 : errno == EACCES) {
+      return fail_errno(cat("cannot clear ", path));
+    }
+  }
+  return {};
+}
+
 // Some agents save a login by renaming over the link to the shared one, and log out by removing that link.
 void collect(const Spec& spec, const AgentSetup& agent, int shared, bool link_was_there) {
   for (const std::string& file : agent.login) {
     const std::string path = join_path(spec.home(), file);
     const std::string name(last_component(file));
-    const Fd own = open_resolved(AT_FDCWD, std::string(parent_of(path)).c_str(), O_PATH, 0, RESOLVE_NO_SYMLINKS);
+    const Fd own = open_parent(path);
     struct stat status{};
     if (!own) continue;
     if (::fstatat(own.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
@@ -54,11 +77,15 @@ void collect(const Spec& spec, const AgentSetup& agent, int shared, bool link_wa
   }
 }
 
-Result<> add_login(View& view, const AgentSetup& agent) {
+Result<> add_login(View& view, const AgentSetup& agent, bool ran_last) {
   Spec& spec = view.spec;
   const std::string path = login_directory(spec, agent);
-  const Fd shared = TRY(open_login_directory(spec, path));
-  collect(spec, agent, shared.get(), false);
+  const Fd shared = TRY(open_own_directory(spec, path));
+  if (ran_last) {
+    collect(spec, agent, shared.get(), false);
+  } else {
+    TRY(discard(spec, agent));
+  }
   // A link here would have another workspace's agent write where this one chose.
   const auto entries = TRY(list_directory(shared.get()));
   for (const DirEntry& entry : entries) {
@@ -72,9 +99,7 @@ Result<> add_login(View& view, const AgentSetup& agent) {
   return {};
 }
 
-}  // namespace
-
-Result<> add_agent(View& view, const AgentSetup& agent) {
+void add_agent(View& view, const AgentSetup& agent) {
   const std::string search = view.variable_inside("PATH");
   for (const std::string& program : agent.programs) {
     if (program.find('/') != std::string::npos) {
@@ -91,7 +116,24 @@ Result<> add_agent(View& view, const AgentSetup& agent) {
     view.set_variable(name, join_path(view.spec.home(), directory));
   }
   view.spec.seeds.insert(view.spec.seeds.end(), agent.files.begin(), agent.files.end());
-  return has_login(agent) ? add_login(view, agent) : Result<>{};
+}
+
+}  // namespace
+
+Result<> add_agents(View& view, const std::vector<AgentSetup>& agents) {
+  const std::string marker = marker_of(view.spec);
+  const auto last = read_link(AT_FDCWD, marker);
+  if (last && ::unlink(marker.c_str()) != 0 && errno != ENOENT) return fail_errno(marker);
+  std::string profiles;
+  for (const AgentSetup& agent : agents) {
+    add_agent(view, agent);
+    if (has_login(agent)) TRY(add_login(view, agent, last && is_listed(*last, agent.profile)));
+    if (!agent.login.empty()) profiles += agent.profile + ' ';
+  }
+  if (profiles.empty()) return {};
+  TRY(open_own_directory(view.spec, view.spec.state_dir));
+  if (::symlink(profiles.c_str(), marker.c_str()) != 0 && errno != EEXIST) return fail_errno(marker);
+  return {};
 }
 
 }  // namespace beneath::policy
@@ -101,8 +143,9 @@ namespace beneath {
 Result<> share_logins(const Settings& settings, const Spec& spec) {
   for (const AgentSetup& agent : settings.agents) {
     if (agent.login.empty()) continue;
-    const Fd shared = TRY(policy::open_login_directory(spec, policy::login_directory(spec, agent)));
+    const Fd shared = TRY(policy::open_own_directory(spec, policy::login_directory(spec, agent)));
     policy::collect(spec, agent, shared.get(), true);
+    ::unlink(policy::marker_of(spec).c_str());
   }
   return {};
 }

@@ -7,6 +7,7 @@
 #include "policy/keys.hpp"
 #include "policy/settings.hpp"
 #include "policy/view.hpp"
+#include "protect/pins.hpp"
 
 namespace beneath {
 namespace {
@@ -43,17 +44,33 @@ void protect_own_files(View& view, const Settings& settings) {
   view.distrust(state.end);
 }
 
+// What git and other programs run for an enclosing checkout may lie in this root.
+Result<> inherit_pins(View& view, const std::string& outer_root) {
+  const Workspace outer = TRY(resolve_workspace(outer_root, outer_root));
+  const Pins pins = TRY(find_pins({.root = outer.root,
+                                   .git_dir = outer.git_dir,
+                                   .common_dir = outer.common_dir,
+                                   .user_home = view.spec.names.user_home}));
+  for (const Pin& pin : pins.list) {
+    // A linked worktree shares the outer git directory, which has rules of its own.
+    if (!is_within(outer.common_dir, pin.path)) view.pin({pin.path});
+  }
+  view.outer_roots.push_back(outer_root);
+  return {};
+}
+
 void choose_temp_base(View& view) {
   if (view.spec.become || !variable("TMPDIR").starts_with('/')) return;
   const Route route = trace_links(variable("TMPDIR"));
-  if (route.exists && view.planted_link(route) == nullptr) view.spec.temp_base = route.end;
+  if (route.exists && view.planted_link(route, Access::write) == nullptr) view.spec.temp_base = route.end;
 }
 
 // A grant may have stood in a config file for months, while a sandbox turned part of its path into a link.
 Result<> check_route(const View& view, std::string_view flag, const std::string& path, bool must_exist) {
   const Route route = trace_links(path);
-  const std::string* link = view.planted_link(route);
-  if (link != nullptr && !is_within(view.spec.root(), route.end)) {
+  const std::string* link = view.planted_link(route, flag == "--read" ? Access::read : Access::write);
+  const bool granted_anyway = is_within(view.spec.root(), route.end) && !(view.spec.read_only && flag == "--write");
+  if (link != nullptr && !granted_anyway) {
     return fail(Code::invalid_arguments,
                 cat(flag, ' ', path, ": a sandboxed command could have made the link ", *link, ", which leads to ",
                     route.end, "; if that is what you mean to grant, name it instead"));
@@ -151,6 +168,7 @@ Result<Spec> compile_spec(const Workspace& workspace, const Settings& settings, 
   for (const std::string& tree : {workspace.root, workspace.git_dir, workspace.common_dir}) view.distrust(tree);
   for (const std::string& path : policy.write) view.distrust(trace_links(path).end);
   protect_own_files(view, settings);
+  for (const std::string& outer : workspace.enclosing) TRY(inherit_pins(view, outer));
   choose_temp_base(view);
   TRY(add_users_grants(view, policy));
   TRY(check_common_directory(workspace, policy));
@@ -162,7 +180,7 @@ Result<Spec> compile_spec(const Workspace& workspace, const Settings& settings, 
   add_own_programs(view, helper);
   add_spelling_of_root(spec);
   TRY(add_git_identity(view));
-  for (const AgentSetup& agent : settings.agents) TRY(add_agent(view, agent));
+  TRY(add_agents(view, settings.agents));
   add_users_variables(view, policy);
   return spec;
 }

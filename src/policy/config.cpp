@@ -10,6 +10,7 @@
 #include "base/path.hpp"
 #include "base/text.hpp"
 #include "policy/built_in_profiles.hpp"
+#include "policy/inference.hpp"
 #include "policy/keys.hpp"
 #include "policy/settings.hpp"
 #include "policy/view.hpp"
@@ -161,22 +162,36 @@ class Loader {
  public:
   explicit Loader(const std::string& root) : root_(root) {}
 
-  Result<> read_config(const std::string& file) {
+  Result<> read_config(const std::string& file, const Workspace& workspace) {
     if (!exists(file)) return {};
     const Json top = TRY(load(file));
     TRY(read_section(top, file, {"roots", "policy"}));
+    // These come behind the same rules as seen from this root, whose exceptions thus still hold.
+    const Settings general = settings;
+    for (const std::string& outer : workspace.enclosing) TRY(inherit(general, outer, settings.rules.size()));
     if (!top.contains("roots")) return {};
     const Json& roots = top.at("roots");
     TRY(expect_object(roots, at_key(file, "roots")));
+    std::vector<std::pair<const Json*, std::string>> own;
     for (const auto& [name, section] : roots.items()) {
       const std::string where = at_key(at_key(file, "roots"), name);
       const std::string path = policy::expand_home(name);
       if (!path.starts_with('/')) return mistake(where, "a root must start with / or ~/");
+      const Route route = trace_links(path);
+      if (names_our_root(route, roots)) {
+        own.emplace_back(&section, where);
+        continue;
+      }
       // A mistake shows at once, whichever root it is under.
-      Loader other(path);
-      other.follows_files_ = false;
-      TRY((names_our_root(path, roots) ? *this : other).read_section(section, where, {"policy"}));
+      const bool encloses = workspace.inferred && route.end != root_ && is_within(route.end, root_);
+      Loader other(route.end);
+      other.follows_files_ = encloses;
+      TRY(other.read_section(section, where, {"policy"}));
+      if (!encloses) continue;
+      const Settings outer = TRY(std::move(other).with_profiles());
+      TRY(inherit(outer, route.end, 0));
     }
+    for (const auto& [section, where] : own) TRY(read_section(*section, where, {"policy"}));
     return {};
   }
 
@@ -204,12 +219,32 @@ class Loader {
     return {};
   }
 
+  // Profiles go underneath, so that the user's own values win.
+  Result<Settings> with_profiles() && {
+    if (settings.policy.profile.empty()) return std::move(settings);
+    Loader merged(root_);
+    TRY(merged.read_profiles(settings.policy.profile));
+    TRY(merged.add_flags(settings.policy));
+    Settings& all = merged.settings;
+    all.rules.insert(all.rules.begin(), settings.rules.begin(), settings.rules.end());
+    all.files.insert(all.files.end(), settings.files.begin(), settings.files.end());
+    return std::move(all);
+  }
+
   Settings settings;
 
  private:
+  // The inherited rules go in at `place`.
+  Result<> inherit(const Settings& outer, const std::string& outer_root, std::size_t place) {
+    const Settings kept = TRY(policy::restrictions_within(outer, outer_root, root_));
+    settings.rules.insert(settings.rules.begin() + static_cast<std::ptrdiff_t>(place), kept.rules.begin(),
+                          kept.rules.end());
+    settings.files.insert(settings.files.end(), kept.files.begin(), kept.files.end());
+    return add_flags(kept.policy);
+  }
+
   // A link inside one configured root is a sandbox's to make, so it cannot lend its section to another.
-  bool names_our_root(const std::string& path, const Json& roots) const {
-    const Route route = trace_links(path);
+  bool names_our_root(const Route& route, const Json& roots) const {
     if (route.end != root_) return false;
     for (const auto& other : roots.items()) {
       const std::string top = trace_links(policy::expand_home(other.key())).end;
@@ -285,23 +320,16 @@ class Loader {
 
 Result<Settings> load_settings(const Workspace& workspace, const Policy& flags,
                                const std::vector<std::string>& policy_files) {
+  TRY(policy::check_inferred_root(workspace));
   Loader user(workspace.root);
-  if (const std::string top = policy::beneath_config(); !top.empty()) TRY(user.read_config(top + "/config.json"));
+  if (const std::string top = policy::beneath_config(); !top.empty())
+    TRY(user.read_config(top + "/config.json", workspace));
   for (const std::string& file : policy_files) {
     const std::string path = TRY(policy::absolute_path(file, {}));
     TRY(user.read_policy_file(path));
   }
   TRY(user.add_flags(flags));
-  if (user.settings.policy.profile.empty()) return std::move(user.settings);
-
-  // Profiles go underneath, so that the user's own values win.
-  Loader merged(workspace.root);
-  TRY(merged.read_profiles(user.settings.policy.profile));
-  TRY(merged.add_flags(user.settings.policy));
-  Settings& all = merged.settings;
-  all.rules.insert(all.rules.begin(), user.settings.rules.begin(), user.settings.rules.end());
-  all.files.insert(all.files.end(), user.settings.files.begin(), user.settings.files.end());
-  return std::move(all);
+  return std::move(user).with_profiles();
 }
 
 }  // namespace beneath

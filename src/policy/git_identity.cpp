@@ -26,10 +26,24 @@ constexpr std::string_view kCarried =
 constexpr std::string_view kGitIgnoreSeed = ".config/git/ignore";
 constexpr std::size_t kMaxSeedBytes = 1 << 20;
 
+// An alias can hold anything: only plain git commands come along, and none with room for a credential.
+bool is_plain_alias(std::string_view value) {
+  std::string text = ascii_lower(trim(value));
+  std::erase_if(text, [](char c) { return c == '"' || c == '\'' || c == '\\'; });
+  std::ranges::replace_if(text, [](char c) { return c == '\t' || c == '\n'; }, ' ');
+  if (text.empty() || text[0] < 'a' || text[0] > 'z' || text.find_first_of("!@/") != std::string::npos) return false;
+  const auto holds = [&](std::string_view part) { return text.find(part) != std::string::npos; };
+  const std::string command = text.substr(0, text.find(' '));
+  if (is_listed("config clone send-email imap-send svn p4", command)) return false;
+  // These pass free text on to a server.
+  if (is_listed("push fetch pull ls-remote", command) && (holds(" -o") || holds("="))) return false;
+  return std::ranges::none_of(split("authorization bearer token passw secret credential cookie http. -option", ' '),
+                              holds);
+}
+
 bool is_carried(const git::ConfigEntry& entry) {
-  if (!is_listed(kCarried, entry.key)) return false;
-  // An alias can hold anything: only plain git commands come along.
-  return !entry.key.starts_with("alias.") || entry.value.value_or("!").find_first_of("!@/") == std::string::npos;
+  return is_listed(kCarried, entry.key) &&
+         (!entry.key.starts_with("alias.") || is_plain_alias(entry.value.value_or("")));
 }
 
 std::string quoted(std::string_view text) {
@@ -123,7 +137,10 @@ class UserConfig {
       ++source.depth;
       return read(join_path(parent_of(file), expand_home(value)), source);
     }
-    if (key == "core.hookspath" && !value.empty()) view_.pin(trace_links(join_path(names_.root, expand_home(value))));
+    if (key == "core.hookspath" && !value.empty()) {
+      view_.pin(trace_links(join_path(names_.root, expand_home(value))));
+      for (const std::string& outer : view_.outer_roots) view_.pin(trace_links(join_path(outer, expand_home(value))));
+    }
     if (!source.applies) return {};
     if (key == "core.excludesfile" && source.trusted) ignore_file_ = expand_home(value);
     if (key == "user.signingkey" && source.trusted) signing_key_ = value;

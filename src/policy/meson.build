@@ -7,5 +7,5 @@ configure_file(input: 'built_in_profiles.hpp.in', output: 'built_in_profiles.hpp
   configuration: {'PROFILES': profiles})
 
 library_sources += files(
-  'agents.cpp', 'compile.cpp', 'config.cpp', 'environment.cpp', 'flags.cpp', 'git_identity.cpp', 'keys.cpp',
-  'places.cpp', 'sha256.cpp', 'system_view.cpp', 'toolchains.cpp', 'view.cpp')
+  'agents.cpp', 'compile.cpp', 'config.cpp', 'environment.cpp', 'flags.cpp', 'git_identity.cpp', 'inference.cpp',
+  'keys.cpp', 'places.cpp', 'sha256.cpp', 'system_view.cpp', 'toolchains.cpp', 'view.cpp')

@@ -1,5 +1,6 @@
 #include "policy/places.hpp"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -27,7 +28,7 @@ constexpr std::string_view kCredentialsInHome =
     ".config/containers .config/google-chrome .config/chromium .config/github-copilot .config/beneath "
     ".local/share/keyrings .local/share/kwalletd .local/share/opencode .local/share/uv/credentials "
     ".local/state/beneath";
-constexpr std::string_view kProgramsAmongCredentials = ".claude/local .codex/packages .docker/bin";
+constexpr std::string_view kProgramsAmongCredentials = ".claude/local .codex/packages .codex/worktrees .docker/bin";
 constexpr std::string_view kCredentialsOfSystem =
     "/etc/shadow /etc/gshadow /etc/sudoers /etc/sudoers.d /etc/ssh /etc/ssl/private /etc/pki/tls/private "
     "/run/secrets /var/run/secrets /run/credentials";
@@ -36,6 +37,15 @@ constexpr std::string_view kCredentialsOfSystem =
 std::optional<std::string_view> from_a_home(std::string_view home, std::string_view path) {
   if (is_within(home, path)) return relative_to(home, path);
   return relative_to(path.starts_with("/home/") ? path.substr(0, path.find('/', sizeof "/home")) : "/root", path);
+}
+
+bool has_state(const std::string& root) {
+  const auto own = state_directory(root);
+  if (own && ::access(own->c_str(), F_OK) == 0) return true;
+  // uid 0 runs there as the owner.
+  struct stat status{};
+  return ::geteuid() == 0 && ::stat(root.c_str(), &status) == 0 && status.st_uid != 0 &&
+         ::access(homeless_state(status.st_uid, state_name(root)).c_str(), F_OK) == 0;
 }
 
 }  // namespace
@@ -99,6 +109,21 @@ bool touches_credentials(std::string_view home, std::string_view path) {
   const std::string padded = cat(path, '/');
   return is_within(path, home) || overlaps(kCredentialsOfSystem, path) || padded.find("/.ssh/") != std::string::npos ||
          padded.find("/.gnupg/") != std::string::npos;
+}
+
+bool UsedRoots::hold_without(const Link& link, std::string_view end) const {
+  for (auto above = parent_of(link.path); above != "/" && !is_within(above, home_) && !is_within(above, end);
+       above = parent_of(above)) {
+    const auto [entry, is_new] = known_.try_emplace(std::string(above));
+    if (is_new) entry->second = has_state(entry->first);
+    if (entry->second) return true;
+  }
+  return false;
+}
+
+const std::string* UsedRoots::link_out(const Route& route) const {
+  const auto found = std::ranges::find_if(route.links, [&](const Link& link) { return hold_without(link, route.end); });
+  return found == route.links.end() ? nullptr : &found->path;
 }
 
 }  // namespace beneath::policy

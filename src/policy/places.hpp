@@ -2,8 +2,11 @@
 
 #include <sys/types.h>
 
+#include <map>
 #include <string>
 #include <string_view>
+
+#include "base/links.hpp"
 
 // Where the user's things are.
 namespace beneath::policy {
@@ -29,5 +32,24 @@ std::string state_name(std::string_view root);
 bool is_too_wide(std::string_view home, std::string_view path);
 // Whether the path is, holds or lies in a place where keys, passwords or a way to run unconfined code are kept.
 bool touches_credentials(std::string_view home, std::string_view path);
+
+// The roots in which Beneath has run, known by their state directories. The home and what is above it never count:
+// a sandbox there had no need of links.
+class UsedRoots {
+ public:
+  // `home` has no links.
+  explicit UsedRoots(std::string home) : home_(std::move(home)) {}
+
+  // Whether the link lies in one of them.
+  bool hold(const Link& link) const { return hold_without(link, {}); }
+  // The first link that lies in one of them while the route ends outside it, or null.
+  const std::string* link_out(const Route& route) const;
+
+ private:
+  bool hold_without(const Link& link, std::string_view end) const;
+
+  std::string home_;
+  mutable std::map<std::string, bool, std::less<>> known_;
+};
 
 }  // namespace beneath::policy

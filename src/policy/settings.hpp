@@ -43,6 +43,7 @@ struct Settings {
   std::vector<AgentSetup> agents;
   std::vector<std::string> files;  // Those that it was read from.
 };
+// Refuses an inferred root that is a credential store, or that a planted link chose.
 Result<Settings> load_settings(const Workspace& workspace, const Policy& flags,
                                const std::vector<std::string>& policy_files);
 
@@ -50,7 +51,7 @@ Result<Settings> load_settings(const Workspace& workspace, const Policy& flags,
 Result<std::string> state_directory(const std::string& root);
 
 // Adds the default view, the environment allowlist and git's identity. `helper` is the path of sandbox-helper.
-// Creates nothing, except the directory for a profile's shared login.
+// Creates nothing, except what a profile's shared login needs.
 Result<Spec> compile_spec(const Workspace& workspace, const Settings& settings, const std::string& helper);
 
 // For after a command has run: passes a login or a logout on to the other workspaces.

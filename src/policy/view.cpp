@@ -15,9 +15,11 @@ bool View::is_distrusted(std::string_view path) const {
   return std::ranges::any_of(distrusted_, [&](const std::string& tree) { return is_within(tree, path); });
 }
 
-const std::string* View::planted_link(const Route& route) const {
-  const auto found = std::ranges::find_if(route.links, [&](const Link& link) { return is_distrusted(link.path); });
-  return found == route.links.end() ? nullptr : &found->path;
+const std::string* View::planted_link(const Route& route, Access access) const {
+  const auto found = std::ranges::find_if(route.links, [&](const Link& link) {
+    return is_distrusted(link.path) || (access == Access::write && used_roots_.hold(link));
+  });
+  return found == route.links.end() ? used_roots_.link_out(route) : &found->path;
 }
 
 bool View::trusts(const Route& route) const {

@@ -15,13 +15,14 @@ namespace beneath::policy {
 // A Spec being compiled, with what is known of whom to trust.
 class View {
  public:
-  explicit View(Spec& target) : spec(target) {}
+  explicit View(Spec& target) : spec(target), used_roots_(target.names.user_home) {}
 
   // Declares a tree, without links in its path, that a sandbox may have written.
   void distrust(std::string tree);
   bool is_distrusted(std::string_view path) const;
-  // The first link on the route that a sandbox may have made, or null.
-  const std::string* planted_link(const Route& route) const;
+  // The first link on the route that a sandbox may have made, or null. For reading, one that stays within another
+  // workspace is harmless: that sandbox could as well have made a copy.
+  const std::string* planted_link(const Route& route, Access access = Access::read) const;
   // Whether the route exists and owes nothing to a sandbox.
   bool trusts(const Route& route) const;
 
@@ -40,9 +41,11 @@ class View {
   void pin(const Route& route);
 
   Spec& spec;
+  std::vector<std::string> outer_roots;  // The checkouts around an inferred root.
 
  private:
   std::vector<std::string> distrusted_;
+  UsedRoots used_roots_;
 };
 
 // Empty if it cannot be read.
@@ -56,6 +59,6 @@ void add_toolchains(View& view);
 // Makes the program readable, with the rest of its installation.
 void add_program(View& view, const std::string& path);
 Result<> add_git_identity(View& view);
-Result<> add_agent(View& view, const AgentSetup& agent);
+Result<> add_agents(View& view, const std::vector<AgentSetup>& agents);
 
 }  // namespace beneath::policy

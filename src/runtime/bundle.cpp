@@ -1,6 +1,7 @@
 #include "beneath/bundle.hpp"
 
 #include "base/file.hpp"
+#include "base/text.hpp"
 #include "policy/settings.hpp"
 #include "runtime/candidates.hpp"
 #include "runtime/state.hpp"
@@ -74,6 +75,11 @@ Result<RuntimeBundle::Moved> RuntimeBundle::change_directory(const std::string& 
   const Code code = moved.error().code;
   if (code != Code::outside_workspace && code != Code::symlink_escape) return Failure(moved.error());
   const std::string elsewhere = TRY(current->state_->from_workdir(session, path));
+  if (code == Code::symlink_escape) {
+    return fail(code,
+                cat(path, " leaves the workspace through a link that a sandboxed command could have made; to go to ",
+                    real_path(elsewhere).value_or("its target"), ", name that instead"));
+  }
   TRY(rebuild_workspace(elsewhere));
   return Moved::workspace;
 }

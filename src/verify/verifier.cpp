@@ -14,6 +14,7 @@
 #include "base/glob.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
+#include "policy/inference.hpp"
 #include "verify/act.hpp"
 #include "verify/fixture.hpp"
 
@@ -110,8 +111,11 @@ Verdict judge(const Probe& probe, bool twin, const Attempt& attempt) {
 }
 
 Result<Settings> settings_for(const PolicyFlags& flags) {
-  const auto workspace =
-      real_path(".").and_then([&](const std::string& here) { return resolve_workspace(here, flags.root); });
+  const auto workspace = real_path(".").and_then([&](const std::string& here) -> Result<Workspace> {
+    Workspace found = TRY(resolve_workspace(here, flags.root));
+    TRY(policy::check_inferred_root(found));
+    return found;
+  });
   if (!workspace && flags.root) return Failure(workspace.error());
   // Where no root can be inferred, as in the home, the config's global part still applies.
   return load_settings(workspace.value_or(Workspace{.root = "/", .workdir = "."}), flags.policy, flags.policy_files);

@@ -78,16 +78,27 @@ bool is_checkout(const std::string& directory) {
   return entry && holder && ((holder->st_mode & S_ISVTX) == 0 || entry->st_uid == holder->st_uid);
 }
 
-Result<std::string> infer_root(const std::string& start) {
+Result<> infer_root(Workspace& workspace, const std::string& start) {
   const HoldsHome holds_home;
   if (holds_home(start)) {
     return fail(Code::invalid_root, cat(start, " holds your whole home directory, so it is not taken as a workspace; ",
                                         "start in a project, or pass --root ", shell_quote(start)));
   }
   for (std::string_view above = start; !holds_home(above); above = parent_of(above)) {
-    if (is_checkout(std::string(above))) return std::string(above);
+    if (!is_checkout(std::string(above))) continue;
+    (workspace.root.empty() ? workspace.root : workspace.enclosing.emplace_back()) = above;
   }
-  return start;
+  if (workspace.root.empty()) workspace.root = start;
+  workspace.inferred = true;
+  return {};
+}
+
+// Only the shell knows through which links the current directory was entered.
+std::string spelling_of(const std::string& start, const std::string& real) {
+  const char* current = std::getenv("PWD");
+  const std::string spelled = join_path(current != nullptr ? current : "", start);
+  const bool plain = spelled.find("..") == std::string::npos && spelled.starts_with('/') && normalize(spelled) == real;
+  return spelled.starts_with('/') && !plain ? spelled : "";
 }
 
 // The path in one of git's pointer files, joined to the directory that it is relative to.
@@ -162,7 +173,10 @@ Result<Workspace> resolve_workspace(const std::string& start, const std::optiona
   if (root) workspace.root = TRY(real_directory(*root));
   const auto real_start = root == start ? Result<std::string>(workspace.root) : real_directory(start);
   if (!root && !real_start) return Failure(real_start.error());
-  if (!root) workspace.root = TRY(infer_root(*real_start));
+  if (!root) {
+    TRY(infer_root(workspace, *real_start));
+    workspace.spelled_start = spelling_of(start, *real_start);
+  }
   workspace.workdir = real_start ? relative_to(workspace.root, *real_start).value_or(".") : ".";
   find_git_directories(workspace);
   return workspace;

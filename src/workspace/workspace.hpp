@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/error.hpp"
 
@@ -13,6 +14,11 @@ struct Workspace {
   std::string workdir;     // From the root; "." for the root itself.
   std::string git_dir;     // Empty if the root has none, or one that does not point back at it.
   std::string common_dir;  // The same as git_dir, but for a linked worktree.
+
+  // A sandbox can sway an inference, with a `.git` or a link. The rest is set only for an inferred root.
+  bool inferred = false;
+  std::vector<std::string> enclosing;  // The checkouts around the root, from the inside out.
+  std::string spelled_start;           // How the user reached the start, if that is not its real path.
 };
 
 // `root` is taken as given; without it the root is inferred from `start`. The workdir is `start` if that lies within

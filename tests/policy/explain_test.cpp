@@ -1,5 +1,8 @@
 #include "explain/explain.hpp"
 
+#include <cstdio>
+#include <thread>
+
 #include "tests/policy/user.hpp"
 
 namespace beneath::test {
@@ -108,6 +111,31 @@ TEST_CASE("the report is not written through a link that the command planted") {
   CHECK_CONTAINS(user.read("ws/r.json"), "denials");
   CHECK(!write_report(user.root + "/logs/r.json", {}, spec));
   CHECK(!write_report(user.home + "/r.json", {}, spec));
+  CHECK(user.read("out/r.json") == "precious");
+}
+
+TEST_CASE("the report follows the user's own link, but not to a hard link in the workspace") {
+  const User user;
+  user.write("out/precious", "precious");
+  REQUIRE(::link((user.outside + "/precious").c_str(), (user.root + "/r.json").c_str()) == 0);
+  user.symlink(user.root + "/r.json", "home/r.json");
+  CHECK(write_report(user.home + "/r.json", {}, must(user.spec())).has_value());
+  CHECK_CONTAINS(user.read("ws/r.json"), "denials");
+  CHECK(user.read("out/precious") == "precious");
+}
+
+TEST_CASE("the report stays inside while its directory is swapped with a link") {
+  const User user;
+  const Spec spec = must(user.spec());
+  user.write("out/r.json", "precious");
+  user.mkdir("ws/logs");
+  user.symlink(user.outside, "ws/other");
+  const std::string logs = user.root + "/logs";
+  const std::string other = user.root + "/other";
+  const std::jthread swapper([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) ::renameat2(AT_FDCWD, logs.c_str(), AT_FDCWD, other.c_str(), RENAME_EXCHANGE);
+  });
+  for (int i = 0; i < 3000; ++i) std::ignore = write_report(logs + "/r.json", {}, spec);
   CHECK(user.read("out/r.json") == "precious");
 }
 

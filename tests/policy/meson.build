@@ -1,1 +1,1 @@
-unit_tests += {'policy': files('explain_test.cpp', 'settings_test.cpp', 'spec_test.cpp')}
+unit_tests += {'policy': files('explain_test.cpp', 'planted_test.cpp', 'settings_test.cpp', 'spec_test.cpp')}

@@ -178,6 +178,7 @@ TEST_CASE_FIXTURE(Embedded, "a session has a workdir and a history, in a store t
   CHECK(must(runtime().update_session_workdir(session, "src")) == "src");
   CHECK(runtime().update_session_workdir(session, "../..").error().code == Code::outside_workspace);
   CHECK(runtime().update_session_workdir(session, "out").error().code == Code::symlink_escape);
+  CHECK(bundle->change_directory(session, "out").error().code == Code::symlink_escape);
   CHECK(runtime().file_candidates("", session) == std::vector<std::string>{"deep/", "out"});
   CHECK(runtime().file_candidates("src/deep/f") == std::vector<std::string>{"src/deep/file"});
   CHECK(runtime().file_candidates("../o").empty());
