@@ -76,7 +76,7 @@ Result<bool> run(std::span<const std::string_view> args) {
 
 int main(int argc, char** argv) {
   const auto all_allowed = beneath::check::run(std::vector<std::string_view>(argv + 1, argv + argc));
-  if (all_allowed) return *all_allowed ? 0 : 1;
-  beneath::check::complain(all_allowed.error().message);
-  return 2;
+  if (!all_allowed) beneath::check::complain(all_allowed.error().message);
+  // We are confined by now, and exit handlers could not do their work.
+  ::_exit(!all_allowed ? 2 : *all_allowed ? 0 : 1);
 }

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 
+#include <cstdio>
 #include <string_view>
 #include <vector>
 
@@ -69,5 +70,8 @@ int main(int argc, char** argv) {
   for (int fd = 0; fd <= STDERR_FILENO; ++fd) {
     if (::fcntl(fd, F_GETFD) < 0 && ::open("/dev/null", O_RDONLY) != fd) return 125;
   }
-  return beneath::cli::dispatch(std::vector<std::string>(argv + 1, argv + argc));
+  const int exit_code = beneath::cli::dispatch(std::vector<std::string>(argv + 1, argv + argc));
+  // A probe of verify is confined by now, and exit handlers could not do their work.
+  std::fflush(nullptr);
+  ::_exit(exit_code);
 }

@@ -70,7 +70,8 @@ TEST_CASE("a 2 GiB file with a line nearly as long is read and searched in under
       tools.call({.op = FileOp::grep, .path = ".", .pattern = "ne+dle e.*t$", .context = 1, .use_regex = true});
   CHECK(found.content.starts_with("huge-2000- text\nhuge:2001: [...]"));
   CHECK(found.content.ends_with(" needle ends it\nhuge-2002- last"));
-  CHECK(tools.peak_memory() < (64 << 20));
+  // A sanitizer has memory of its own.
+  if (std::string_view(BENEATH_SANITIZER_FLAG).empty()) CHECK(tools.peak_memory() < (64 << 20));
 
   // Such a search holds up no other call, and stops when told to.
   tools.send({.id = 1, .op = FileOp::grep, .path = ".", .pattern = R"(\d\d)", .use_regex = true});

@@ -101,7 +101,8 @@ TEST_CASE("the example builds against the installed library, runs a tool and reb
       "set -e; cp " BENEATH_SOURCE_DIR "/examples/switch_workspace.cpp ../home; cd ../home\n",
       "export PKG_CONFIG_PATH=$(dirname $(find $(realpath -m ", shell_quote(top), ") -name '",
       prefix != nullptr ? "beneath.pc" : "beneath-uninstalled.pc", "'))\n",
-      "g++ -std=c++20 -Wall -Wextra -Werror switch_workspace.cpp $(pkg-config --cflags --libs beneath) -o example\n",
+      "g++ " BENEATH_SANITIZER_FLAG
+      " -std=c++20 -Wall -Wextra -Werror switch_workspace.cpp $(pkg-config --cflags --libs beneath) -o example\n",
       "./example $W $OUT ", prefix != nullptr ? "$(pkg-config --variable=helper beneath)" : program("sandbox-helper")));
   CHECK_EXIT(done, 0);
   CHECK(scratch.read("ws/note.txt") == "first\n");
