@@ -40,6 +40,7 @@ Result<> confine(const Sandbox& sandbox, int workdir, const std::vector<Fd>& str
     TRY(step("descriptors", checked(::dup2(streams[fd].get(), static_cast<int>(fd)), "dup2")));
   }
   if (!streams.empty()) ::setsid();
+  if (sandbox.launcher_group > 0) TRY(step("process group", checked(::setpgid(0, sandbox.launcher_group), "setpgid")));
   ::prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
   sigset_t none;
   ::sigemptyset(&none);

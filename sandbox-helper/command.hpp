@@ -14,7 +14,8 @@ namespace beneath {
 struct Sandbox {
   broker::Context context;
   landlock::Ruleset inner;
-  Fd program;  // sandbox-helper itself.
+  Fd program;                // sandbox-helper itself.
+  pid_t launcher_group = 0;  // If set, we have left that process group, and the command is to join it.
 };
 
 struct Started {

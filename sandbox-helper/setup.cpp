@@ -82,6 +82,9 @@ Result<Sandbox> set_up(Setup setup, FreshNamespaces* fresh, Progress& progress) 
   }
   plan = make_plan({spec.net_all, spec.waive}, host);
   TRY(check_plan(plan));
+  // With no PID namespace to end with us, we must outlive a SIGKILL of the launcher's group before we make anything.
+  const pid_t launcher_group = inherits_streams && !plan.namespaces ? ::getpgrp() : 0;
+  if (launcher_group > 0) TRY(step("process group", checked(::setpgid(0, 0), "setpgid")));
   if (!plan.namespaces) places = TRY(outer ? open_nested_places(spec) : open_host_places(spec, plan, progress.temp));
 
   // A low port in the network namespace needs a capability.
@@ -114,7 +117,8 @@ Result<Sandbox> set_up(Setup setup, FreshNamespaces* fresh, Progress& progress) 
   return Sandbox{{std::move(spec), host, plan, std::move(places), std::move(turn_lock), std::move(endpoints),
                   std::move(ends.open_ports)},
                  std::move(domains.inner),
-                 std::move(program)};
+                 std::move(program),
+                 launcher_group};
 }
 
 }  // namespace beneath

@@ -140,9 +140,11 @@ Result<Outcome> run_job(Sandbox& sandbox, const Channel& channel) {
   const Start start = TRY(channel.receive<Start>(&streams));
   if (start.argv.empty()) TRY(step("Landlock", narrow_to_root(sandbox.context.places)));
   Started started = TRY(start_command(sandbox, start, streams));
-  // Out of the launcher's process group, so that we outlive a SIGKILL of it; and off the command's streams, so that
-  // they close when it closes them.
-  ::setsid();
+  // Out of the launcher's session, where we would keep its group from counting as orphaned. A group's leader cannot
+  // leave, so for an instant we are back in the launcher's.
+  if (sandbox.launcher_group > 0) ::setpgid(0, sandbox.launcher_group);
+  if (::setsid() < 0) ::setpgid(0, 0);
+  // Off the command's streams, so that they close when it closes them.
   streams.clear();
   sandbox.context.places.close_unneeded();
   for (int fd = 0; fd <= STDERR_FILENO; ++fd) ::dup3(signals.get(), fd, O_CLOEXEC);

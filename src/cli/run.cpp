@@ -35,6 +35,8 @@ Result<int> run_command(Args args) {
   const Settings settings = TRY(load_settings(workspace, flags.policy, flags.policy_files));
   const Spec spec = TRY(compile_spec(workspace, settings, program));
   const Command command{.argv = flags.rest, .workdir = workspace.workdir, .timeout = settings.policy.timeout};
+  // Our own copy would keep a pipe from ending when the command closes it, but a report may be meant for there.
+  const Fd output(settings.policy.report.empty() ? -1 : ::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
   auto ended = run_in_foreground(helper, spec, command);
   if (helper.ready().start_again) {
     HelperProcess second = TRY(HelperProcess::fork(run_helper, {.no_namespaces = helper.host().no_namespaces}));
@@ -46,6 +48,7 @@ Result<int> run_command(Args args) {
   (void)write_all(STDERR_FILENO, explain(outcome, spec, command.argv[0]));
   // The command has run, so its exit code stands whatever else fails.
   if (const auto shared = share_logins(settings, spec); !shared) complain(shared.error(), 0);
+  if (output) ::dup2(output.get(), STDOUT_FILENO);
   if (!settings.policy.report.empty()) {
     if (const auto written = write_report(settings.policy.report, outcome, spec); !written)
       complain(written.error(), 0);

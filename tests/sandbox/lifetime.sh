@@ -71,6 +71,7 @@ job_sigkill_during_start_up() {
     TMPDIR=$OUT timeout -s KILL "$delay" beneath run -- bash -c 'setsid sleep 60 & sleep 60' | timeout 30 cat ||
       same 0 echo "${PIPESTATUS[1]}"
   done 2>/dev/null
+  soon same '' find "$OUT" -mindepth 2
 }
 
 job_no_call_takes_effect_twice() {

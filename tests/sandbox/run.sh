@@ -307,3 +307,7 @@ job_hard_links() {
   echo unconfined >file
   same unconfined cat "$OUT/package"
 }
+
+job_report_on_standard_output() {
+  beneath run --report /dev/stdout -- true | grep -q '"denials"'
+}
