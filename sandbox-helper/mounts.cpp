@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <list>
 #include <set>
 
 #include "base/file.hpp"
@@ -89,8 +90,8 @@ bool needs_mount(const Place& place, const Places& places) {
   });
 }
 
-Result<std::vector<Mount>> gather_mounts(const Places& places, const std::vector<Pin>& fixed) {
-  std::vector<Mount> mounts;
+Result<std::list<Mount>> gather_mounts(const Places& places, const std::vector<Pin>& fixed) {
+  std::list<Mount> mounts;
   const auto add = [&](const std::string& path, Result<Fd> tree, bool is_directory = true) -> Result<> {
     if (!tree) return Failure(tree.error());
     mounts.push_back({path, std::move(*tree), is_directory});
@@ -117,7 +118,7 @@ Result<std::vector<Mount>> gather_mounts(const Places& places, const std::vector
     const bool is_directory = S_ISDIR(status.st_mode);
     TRY(add(pin.path, copy_tree(source.get(), pin.path, is_directory && !pin.whole_tree), is_directory));
   }
-  std::ranges::stable_sort(mounts, {}, [](const Mount& mount) { return mount.path.size(); });
+  mounts.sort([](const Mount& a, const Mount& b) { return a.path.size() < b.path.size(); });
   return mounts;
 }
 
@@ -139,7 +140,7 @@ Result<> reopen(Places& places, bool private_tmp) {
 }  // namespace
 
 Result<> enter_mount_view(Places& places, const std::vector<Pin>& fixed) {
-  std::vector<Mount> mounts = TRY(gather_mounts(places, fixed));
+  std::list<Mount> mounts = TRY(gather_mounts(places, fixed));
   const bool has_top = mounts.front().path == "/";
   View view(has_top ? std::move(mounts.front().tree) : TRY(new_tmpfs()));
   // The old tree stays underneath, out of reach without a capability. Unmounting it would cost more than all the rest.

@@ -1,5 +1,6 @@
 #include "sandbox-helper/setup.hpp"
 
+#include <ranges>
 #include <set>
 
 #include "base/file.hpp"
@@ -19,8 +20,8 @@ namespace {
 std::vector<std::string> without_repeats(const std::vector<std::string>& env) {
   std::set<std::string_view> names{"PWD"};
   std::vector<std::string> kept;
-  for (auto entry = env.rbegin(); entry != env.rend(); ++entry) {
-    if (names.insert(std::string_view(*entry).substr(0, entry->find('='))).second) kept.push_back(*entry);
+  for (const std::string& entry : std::views::reverse(env)) {
+    if (names.insert(std::string_view(entry).substr(0, entry.find('='))).second) kept.push_back(entry);
   }
   return {kept.rbegin(), kept.rend()};
 }

@@ -16,11 +16,11 @@ constexpr int kAbiWithTruncate = 3;
 constexpr int kAbiWithDeviceIoctls = 5;
 constexpr int kTmpfile = O_TMPFILE & ~O_DIRECTORY;
 constexpr int kKnownFlags = O_ACCMODE | O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_APPEND | O_NONBLOCK | O_SYNC |
-                            O_ASYNC | O_DIRECT | O_DIRECTORY | O_NOFOLLOW | O_NOATIME | O_CLOEXEC | O_PATH | O_TMPFILE;
+                            O_ASYNC | O_DIRECT | O_NOFOLLOW | O_NOATIME | O_CLOEXEC | O_PATH | O_TMPFILE;
 
 bool is_exclusive(int flags) { return (flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL); }
 bool changes_content(int flags) { return (flags & (O_ACCMODE | O_TRUNC)) != 0; }
-bool only_reads(int flags) { return (flags & O_PATH) != 0 || !(changes_content(flags) || (flags & O_CREAT) != 0); }
+bool only_reads(int flags) { return (flags & O_PATH) != 0 || (!changes_content(flags) && (flags & O_CREAT) == 0); }
 
 Last last_for(int flags) {
   return (flags & O_NOFOLLOW) != 0 || is_exclusive(flags) ? Last::unfollowed : Last::followed;
@@ -99,7 +99,7 @@ Answer OpenCalls::open_for_reading(Call& call, const Request& request) {
            !is_within("/proc", location.path);
   });
   const bool ordinary = S_ISREG(status->stx_mode) || S_ISDIR(status->stx_mode);
-  if (!granted || !(ordinary || S_ISFIFO(status->stx_mode))) return error(ENOSYS);
+  if (!granted || (!ordinary && !S_ISFIFO(status->stx_mode))) return error(ENOSYS);
   // An O_PATH descriptor cannot be handed over, but one for reading does all that it does.
   if ((flags & O_PATH) != 0) return reopen(object.get(), (flags & O_CLOEXEC) | O_NONBLOCK);
   return ordinary ? reopen(object.get(), flags) : open_fifo(call, location, flags);
