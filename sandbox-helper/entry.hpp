@@ -5,7 +5,7 @@
 namespace beneath {
 
 // The whole life of a helper, whose channel is kControlFd and whose signals are all blocked. A Runtime execs
-// sandbox-helper to get here. `beneath run` forks and calls it, since an exec would add a quarter to its start-up.
+// sandbox-helper to get here. `beneath run` forks and calls it, which saves it an exec.
 [[noreturn]] void run_helper(const Birth& birth);
 
 }  // namespace beneath
