@@ -61,10 +61,14 @@ Result<HelperProcess> HelperProcess::spawn(const std::string& program, const std
   HelperProcess helper;
   helper.pid_ = TRY(start_shared_child(
       [&] {
-        // Moved out of the way first, since one may stand where another is to go.
-        for (int& source : sources) source = ::fcntl(source, F_DUPFD_CLOEXEC, kControlFd + 1);
+        // Moved out of the way first, since one may stand where another is to go. These are the bare calls, or
+        // a sanitizer would take our descriptors for the parent's.
+        for (int& source : sources)
+          source = static_cast<int>(::syscall(SYS_fcntl, source, F_DUPFD_CLOEXEC, kControlFd + 1));
         int target = 0;
-        while (target <= kControlFd && sources[target] >= 0 && ::dup2(sources[target], target) == target) ++target;
+        while (target <= kControlFd && sources[target] >= 0 &&
+               ::syscall(SYS_dup3, sources[target], target, 0) == target)
+          ++target;
         // No environment: the launcher's secrets never enter the sandbox's side.
         const std::array<const char*, 2> words{"sandbox-helper", nullptr};
         if (target > kControlFd) {
