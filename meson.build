@@ -39,14 +39,10 @@ subdir('include/beneath')
 subdir('packaging')
 
 version_arg = '-DBENEATH_VERSION="@0@"'.format(meson.project_version())
-if cli_sources.length() > 0
-  beneath = executable('beneath', cli_sources, dependencies: [internal_dep, cli_deps],
-    link_with: helper_parts, cpp_args: version_arg, link_args: program_link_args, install: true)
-endif
-if check_sources.length() > 0
-  sandbox_check = executable('sandbox-check', check_sources, dependencies: internal_dep, cpp_args: version_arg,
-    link_args: program_link_args, install: true)
-endif
+beneath = executable('beneath', cli_sources, dependencies: [internal_dep, cli_deps],
+  link_with: helper_parts, cpp_args: version_arg, link_args: program_link_args, install: true)
+sandbox_check = executable('sandbox-check', check_sources, dependencies: internal_dep, cpp_args: version_arg,
+  link_args: program_link_args, install: true)
 
 beneath_dep = declare_dependency(link_with: libbeneath, include_directories: 'include',
   variables: {'helper': sandbox_helper.full_path()})
