@@ -1,3 +1,4 @@
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -284,7 +285,12 @@ TEST_CASE_FIXTURE(Embedded, "1,000 rebuilds leak no descriptor or process") {
     const ToolResult result = embedded.call(
         "filesystem_edit",
         {{"path", "file"}, {"search_string", cat('<', counter, '>')}, {"replace_string", cat('<', counter + 1, '>')}});
-    if (!result.ok() || result.metadata.contains("history_error") || !write_all(acknowledged, "x")) ::_exit(1);
+    if (result.ok() && !result.metadata.contains("history_error") && write_all(acknowledged, "x")) continue;
+    const auto history = result.metadata.find("history_error");
+    const std::string cause =
+        history == result.metadata.end() ? result.content : std::get<std::string>(history->second);
+    (void)write_all(STDERR_FILENO, cat("edit ", counter, ": ", cause, "\n"));
+    ::_exit(1);
   }
 }
 
@@ -292,6 +298,14 @@ TEST_CASE_FIXTURE(Embedded, "200 kills during edits and session writes lose noth
   const std::string filler(100'000, '.');
   const auto text_of = [&](int counter) { return cat(filler, '<', counter, '>', filler); };
   scratch.write("ws/file", text_of(0));
+  // A worker that starts after the victims are listed may still finish its edit, so we must be able to wait for it.
+  REQUIRE(::prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
+  const std::vector<pid_t> bystanders = descendants_of(::getpid());
+  const auto all_gone = [&] {
+    while (::waitpid(-1, nullptr, WNOHANG) > 0) continue;
+    return std::ranges::all_of(descendants_of(::getpid()),
+                               [&](pid_t pid) { return std::ranges::count(bystanders, pid) > 0; });
+  };
   std::mt19937 random(4);
   int counter = 0;
   std::int64_t recorded = 0;
@@ -313,7 +327,7 @@ TEST_CASE_FIXTURE(Embedded, "200 kills during edits and session writes lose noth
     int status = 0;
     ::waitpid(child, &status, 0);
     REQUIRE(WIFSIGNALED(status));
-    REQUIRE(eventually([&] { return std::ranges::none_of(victims, is_running); }));
+    REQUIRE(eventually(all_gone));
     acknowledged += static_cast<int>(must(read_all(from.get(), 1 << 20)).size());
 
     counter += acknowledged;
