@@ -24,13 +24,13 @@ bool is_anywhere_on_path(const std::string& name) {
 }
 
 // Runs in the child. Nothing here may make a trapped call: the broker is asleep until the exec.
-Result<> confine(const Sandbox& sandbox, int workdir, const std::vector<Fd>& streams, int& listener) {
+Result<> confine(const Sandbox& sandbox, bool is_worker, int workdir, const std::vector<Fd>& streams, int& listener) {
   const broker::Context& context = sandbox.context;
   TRY(step("working directory", checked(::fchdir(workdir), "fchdir")));
   TRY(step("Landlock", sandbox.inner.enforce()));
   if (context.host.no_seccomp.empty()) {
     // We still share the supervisor's descriptors, which is how the listener reaches it.
-    const auto program = filter_program(filter_variant(context.plan, context.host));
+    const auto program = filter_program(filter_variant(context.plan, context.host, is_worker));
     listener = TRY(step("seccomp", load_filter(program, context.plan.broker))).release();
   }
   // What is closed at once is never copied, but a resident helper's job still has its streams to put in place.
@@ -65,7 +65,7 @@ Result<Started> start_command(const Sandbox& sandbox, const Start& start, const 
   char** const own_environment = std::exchange(environ, envp.data());
   const auto child = start_shared_child(
       [&] {
-        confined = confine(sandbox, workdir.get(), streams, listener);
+        confined = confine(sandbox, is_worker, workdir.get(), streams, listener);
         if (!confined) return 1;
         if (is_worker) {
           ::execveat(sandbox.program.get(), "", argv.data(), envp.data(), AT_EMPTY_PATH);

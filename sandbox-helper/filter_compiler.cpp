@@ -229,8 +229,9 @@ class Filter {
       rule(trap(), {"open"}, {has(1, flag)});
       rule(trap(), {"openat"}, {has(2, flag)});
     }
-    rule(trap(), {"creat", "openat2", "mkdir", "mkdirat", "mknod", "mknodat", "symlink", "symlinkat", "link", "linkat",
-                  "rename", "renameat", "renameat2", "unlink", "unlinkat", "rmdir", "truncate", "umask"});
+    if (!with(kLeaveOpenat2)) rule(trap(), {"openat2"});
+    rule(trap(), {"creat", "mkdir", "mkdirat", "mknod", "mknodat", "symlink", "symlinkat", "link", "linkat", "rename",
+                  "renameat", "renameat2", "unlink", "unlinkat", "rmdir", "truncate", "umask"});
     // A lease would let a command hold up the broker's open.
     rule(SCMP_ACT_ERRNO(EINVAL), {"fcntl"}, {equals(1, F_SETLEASE)});
     // Even behind read-only mounts: a protected file, a hard link and an inherited stream are not behind them.

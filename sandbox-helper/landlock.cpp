@@ -11,7 +11,10 @@ namespace {
 constexpr std::uint64_t kFileRights = LANDLOCK_ACCESS_FS_EXECUTE | kDevice | kResolveUnix;
 
 std::uint64_t known_rights() {
-  const std::uint64_t newest = abi() >= 9 ? kResolveUnix : abi() >= 5 ? kIoctlDev : abi() >= 3 ? kTruncate : kRefer;
+  const std::uint64_t newest = abi() >= kAbiWithUnixSockets    ? kResolveUnix
+                               : abi() >= kAbiWithDeviceIoctls ? kIoctlDev
+                               : abi() >= kAbiWithTruncate     ? kTruncate
+                                                               : kRefer;
   return (newest << 1) - 1;
 }
 

@@ -9,6 +9,9 @@
 namespace beneath::landlock {
 
 constexpr int kOldestAbi = 2;
+constexpr int kAbiWithTruncate = 3;
+constexpr int kAbiWithDeviceIoctls = 5;
+constexpr int kAbiWithUnixSockets = 9;
 
 constexpr std::uint64_t kList = LANDLOCK_ACCESS_FS_READ_DIR;
 constexpr std::uint64_t kRead = LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE | kList;

@@ -7,13 +7,12 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "base/text.hpp"
+#include "sandbox-helper/landlock.hpp"
 #include "sandbox-helper/process_tree.hpp"
 
 namespace beneath::broker {
 namespace {
 
-constexpr int kAbiWithTruncate = 3;
-constexpr int kAbiWithDeviceIoctls = 5;
 constexpr int kTmpfile = O_TMPFILE & ~O_DIRECTORY;
 constexpr int kKnownFlags = O_ACCMODE | O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_APPEND | O_NONBLOCK | O_SYNC |
                             O_ASYNC | O_DIRECT | O_NOFOLLOW | O_NOATIME | O_CLOEXEC | O_PATH | O_TMPFILE;
@@ -56,17 +55,14 @@ Answer OpenCalls::open(Call& call, int directory, std::uint64_t path, int flags,
   // Some flags clash with O_DIRECTORY, and the kernel says so before it looks at the path.
   if ((flags & O_DIRECTORY) != 0 && ::openat(-1, "", flags, mode) < 0 && errno != ENOENT) return error(errno);
   // Before ABI 3, Landlock does not see a truncation by an open that asks for no write access.
-  const bool unseen =
-      (flags & O_TRUNC) != 0 && (flags & O_ACCMODE) == O_RDONLY && gate_.context().host.landlock_abi < kAbiWithTruncate;
+  const bool unseen = (flags & O_TRUNC) != 0 && (flags & O_ACCMODE) == O_RDONLY &&
+                      gate_.context().host.landlock_abi < landlock::kAbiWithTruncate;
   return serve(call, directory, path, {flags, mode}, !unseen);
 }
 
 Answer OpenCalls::openat2(Call& call) {
-  // The flags are in memory, so a call that went on could become one that an older Landlock does not see: a truncation,
-  // or an open for ioctls alone of a device that no mount view hides.
-  const Context& context = gate_.context();
-  const bool may_proceed =
-      context.host.landlock_abi >= (context.plan.namespaces ? kAbiWithTruncate : kAbiWithDeviceIoctls);
+  // The flags are in memory, so a call that went on could become any other open.
+  const bool may_proceed = landlock_sees_every_open(gate_.context().plan, gate_.context().host);
   if (call.wide(3) < sizeof(open_how)) return error(EINVAL);
   if (call.wide(3) > 4096) return error(E2BIG);
   std::string bytes(call.wide(3), '\0');

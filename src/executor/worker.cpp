@@ -1,5 +1,6 @@
 #include "executor/worker.hpp"
 
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <csignal>
@@ -85,6 +86,9 @@ class Worker {
  private:
   void read_requests() {
     for (bool reading = true; reading;) {
+      // A thread that waits in recvmsg is also woken, for nothing, when the other end reads the last reply.
+      pollfd readable{channel_.fd(), POLLIN, 0};
+      ::poll(&readable, 1, -1);
       std::vector<Fd> descriptors;
       const auto request = channel_.receive<FileRequest>(&descriptors);
       if (!request) return close();

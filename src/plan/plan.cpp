@@ -8,8 +8,6 @@
 namespace beneath {
 namespace {
 
-constexpr int kAbiWithUnixSockets = 9;
-
 // The mechanism for one guarantee, or nothing.
 std::string mechanism_for(Guarantee guarantee, const Plan& plan, const Needs& needs, const Host& host) {
   const bool landlock = host.landlock_abi >= landlock::kOldestAbi;
@@ -19,7 +17,7 @@ std::string mechanism_for(Guarantee guarantee, const Plan& plan, const Needs& ne
   if (!host.no_seccomp.empty()) return "";
   if (host.nested) return "the enclosing Beneath";
 
-  const bool landlock_sockets = host.landlock_abi >= kAbiWithUnixSockets && host.landlock_scopes;
+  const bool landlock_sockets = host.landlock_abi >= landlock::kAbiWithUnixSockets && host.landlock_scopes;
   switch (guarantee) {
     case Guarantee::metadata:
       if (plan.namespaces) return plan.broker ? "read-only mounts, broker" : "read-only mounts";
@@ -61,8 +59,8 @@ Plan make_plan(const Needs& needs, const Host& host) {
   plan.broker = host.no_broker.empty() && host.no_seccomp.empty() && !host.nested;
   if (plan.broker) {
     plan.broker_network = !plan.namespaces && !needs.net_all;
-    plan.broker_sockets =
-        plan.broker_network || host.landlock_abi < kAbiWithUnixSockets || !host.landlock_scopes || !host.pidfd_getfd;
+    plan.broker_sockets = plan.broker_network || host.landlock_abi < landlock::kAbiWithUnixSockets ||
+                          !host.landlock_scopes || !host.pidfd_getfd;
     plan.broker_signals = !host.landlock_scopes;
   }
   for (std::size_t index = 0; index < kGuaranteeNames.size(); ++index) {
@@ -73,6 +71,10 @@ Plan make_plan(const Needs& needs, const Host& host) {
     holding.waived = std::ranges::find(needs.waive, name_of(guarantee)) != needs.waive.end();
   }
   return plan;
+}
+
+bool landlock_sees_every_open(const Plan& plan, const Host& host) {
+  return host.landlock_abi >= (plan.namespaces ? landlock::kAbiWithTruncate : landlock::kAbiWithDeviceIoctls);
 }
 
 Result<> check_plan(const Plan& plan) {

@@ -66,6 +66,8 @@ struct Plan {
 };
 
 Plan make_plan(const Needs& needs, const Host& host);
+// An older Landlock does not see a truncation, or an open for ioctls alone of a device that no mount view hides.
+bool landlock_sees_every_open(const Plan& plan, const Host& host);
 // `sandbox_unavailable` if a guarantee is neither held nor waived, with its name, the cause and the flag.
 Result<> check_plan(const Plan& plan);
 
