@@ -18,10 +18,16 @@ Result<> become_user(uid_t uid, gid_t gid) {
   return checked(::prctl(PR_SET_DUMPABLE, 1, 0, 0, 0), "PR_SET_DUMPABLE");
 }
 
+// Only a holder of CAP_SETPCAP can do this. For anyone else no_new_privs does the same job.
+void empty_bounding_set() {
+  for (cap_value_t capability = 0; capability < ::cap_max_bits(); ++capability) {
+    if (::cap_get_bound(capability) != 0 && ::cap_drop_bound(capability) != 0) return;
+  }
+}
+
 Result<> drop_capabilities() {
   using Capabilities = std::unique_ptr<std::remove_pointer_t<cap_t>, int (*)(void*)>;
-  // Only a holder of CAP_SETPCAP can empty the bounding set. For anyone else no_new_privs does the same job.
-  for (cap_value_t capability = 0; ::cap_drop_bound(capability) == 0;) ++capability;
+  empty_bounding_set();
   const Capabilities none(::cap_init(), ::cap_free);
   if (!none) return fail_errno("cap_init");
   TRY(checked(::cap_set_proc(none.get()), "capset"));

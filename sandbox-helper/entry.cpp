@@ -3,6 +3,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "sandbox-helper/capabilities.hpp"
 #include "sandbox-helper/host.hpp"
 #include "sandbox-helper/setup.hpp"
 #include "sandbox-helper/supervisor.hpp"
@@ -42,6 +43,7 @@ void run_helper(const Birth& birth) {
   Progress progress;
   progress.ready.host = probe_host(!birth.in_namespaces && birth.no_namespaces.empty());
   if (!birth.no_namespaces.empty()) progress.ready.host.no_namespaces = birth.no_namespaces;
+  empty_bounding_set();
   auto setup = control.receive<Setup>();
   if (!setup) ::_exit(125);
   const HelperMode mode = setup->mode;

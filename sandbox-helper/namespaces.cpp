@@ -52,27 +52,35 @@ Result<> FreshNamespaces::begin(uid_t uid, gid_t gid) {
   return {};
 }
 
+void FreshNamespaces::order(int kinds) {
+  int none = kNoOrder;
+  if (kinds_.compare_exchange_strong(none, kinds)) kinds_.notify_one();
+}
+
 Result<> FreshNamespaces::make_slow_ones() {
-  if (::unshare(CLONE_NEWIPC | CLONE_NEWNET) != 0) return fail_errno("IPC and network namespaces");
+  // Until then the launcher has the other processor.
+  kinds_.wait(kNoOrder);
+  if (::unshare(kinds_) != 0) return fail_errno("IPC and network namespaces");
+  ipc_ = TRY(open_at(own_proc_.get(), "thread-self/ns/ipc", O_RDONLY));
+  if ((kinds_ & CLONE_NEWNET) == 0) return {};
   const Fd socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   ifreq loopback{.ifr_ifrn = {"lo"}};
   loopback.ifr_flags = IFF_UP | IFF_LOOPBACK;
   if (!socket || ::ioctl(socket.get(), SIOCSIFFLAGS, &loopback) != 0) return fail_errno("loopback");
-  ipc_.reset(::openat(own_proc_.get(), "thread-self/ns/ipc", O_RDONLY | O_CLOEXEC));
-  network_.reset(::openat(own_proc_.get(), "thread-self/ns/net", O_RDONLY | O_CLOEXEC));
-  if (!ipc_ || !network_) return fail_errno("/proc/thread-self/ns");
+  network_ = TRY(open_at(own_proc_.get(), "thread-self/ns/net", O_RDONLY));
   return {};
 }
 
 void FreshNamespaces::join() {
+  order(0);
   if (thread_) ::pthread_join(*std::exchange(thread_, std::nullopt), nullptr);
 }
 
-Result<> FreshNamespaces::finish(bool with_network) {
+Result<> FreshNamespaces::finish() {
   join();
   TRY(made_);
   TRY(checked(::setns(ipc_.get(), CLONE_NEWIPC), "setns"));
-  if (with_network) TRY(checked(::setns(network_.get(), CLONE_NEWNET), "setns"));
+  if ((kinds_ & CLONE_NEWNET) != 0) TRY(checked(::setns(network_.get(), CLONE_NEWNET), "setns"));
   for (Fd* fd : {&own_proc_, &ipc_, &network_}) fd->reset();
   return {};
 }

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <atomic>
 #include <functional>
 #include <optional>
 #include <string>
@@ -18,16 +19,22 @@ class FreshNamespaces {
   FreshNamespaces(FreshNamespaces&&) = delete;
   ~FreshNamespaces() { join(); }
 
-  // Maps the ids that we had before the clone, and starts to make IPC and network namespaces. Those take as long as
-  // all the mounts, so a thread makes them meanwhile.
+  // Maps the ids that we had before the clone.
   Result<> begin(uid_t uid, gid_t gid);
-  // Enters them. Only loopback is up in the network's.
-  Result<> finish(bool with_network);
+  // Starts to make an IPC namespace, and a network namespace with only loopback up. Those take as long as all the
+  // mounts, so a thread makes them meanwhile.
+  void order_slow_ones(bool with_network) { order(CLONE_NEWIPC | (with_network ? CLONE_NEWNET : 0)); }
+  // Enters them.
+  Result<> finish();
 
  private:
+  static constexpr int kNoOrder = -1;
+
+  void order(int kinds);
   Result<> make_slow_ones();
   void join();
 
+  std::atomic<int> kinds_ = kNoOrder;
   std::optional<pthread_t> thread_;
   Result<> made_;
   Fd own_proc_;

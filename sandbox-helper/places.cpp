@@ -51,6 +51,7 @@ std::vector<std::string> Places::other_trees() const {
 Result<Places> open_places(const Spec& spec) {
   using Use = Place::Use;
   Places places;
+  places.list.reserve(spec.grants.size() + 16);
   const Use workspace = spec.read_only ? Use::read : Use::write;
   TRY(places.add(spec.root(), workspace));
   if (!places.links.empty() || !places.list.front().is_directory) {

@@ -27,11 +27,12 @@ std::vector<std::string> without_repeats(const std::vector<std::string>& env) {
 }
 
 Result<> furnish_namespaces(const Spec& spec, const Host& host, FreshNamespaces& fresh, Places& places) {
+  fresh.order_slow_ones(!spec.net_all);
   places = TRY(open_places(spec));
   std::vector<Pin> fixed;
   if (!host.no_broker.empty()) fixed = TRY(ProtectedNames::make(spec.names, places.other_trees())).fixed_paths();
   TRY(enter_mount_view(places, fixed));
-  return fresh.finish(!spec.net_all);
+  return fresh.finish();
 }
 
 Result<Places> open_host_places(const Spec& spec, const Plan& plan, TempDirectory& temp) {

@@ -48,6 +48,8 @@ Failure fail_errno(std::string_view what, int error_number) {
   return Failure(Error{code_of_errno(error_number), cat(what, ": ", std::strerror(error_number)), {}, error_number});
 }
 
+Failure pass_on(Error& error) { return Failure(std::move(error)); }
+
 Code code_of_errno(int error_number) {
   switch (error_number) {
     case ENOENT:

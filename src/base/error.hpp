@@ -11,9 +11,11 @@ namespace beneath {
 
 using Failure = tl::unexpected<Error>;
 
-Failure fail(Code code, std::string message);
+// Cold, so that the code for failures is gathered away from the pages that a run touches.
+[[gnu::cold]] Failure fail(Code code, std::string message);
 // "WHAT: strerror", with the code that fits the errno value.
-Failure fail_errno(std::string_view what, int error_number = errno);
+[[gnu::cold]] Failure fail_errno(std::string_view what, int error_number = errno);
+[[gnu::cold]] Failure pass_on(Error& error);
 Code code_of_errno(int error_number);
 constexpr Code wire_last(Code /*tag*/) { return Code::io_error; }
 
@@ -21,11 +23,11 @@ constexpr Code wire_last(Code /*tag*/) { return Code::io_error; }
 
 // Yields the value of a Result, or returns its error from the enclosing function. Not within a braced
 // initializer: GCC would not destroy the members before it.
-#define TRY(...)                                                        \
-  __extension__({                                                       \
-    auto&& tried = (__VA_ARGS__);                                       \
-    if (!tried) return ::tl::make_unexpected(std::move(tried.error())); \
-    ::beneath::take_value(tried);                                       \
+#define TRY(...)                                          \
+  __extension__({                                         \
+    auto&& tried = (__VA_ARGS__);                         \
+    if (!tried) return ::beneath::pass_on(tried.error()); \
+    ::beneath::take_value(tried);                         \
   })
 
 namespace beneath {

@@ -30,14 +30,27 @@ std::size_t valid_prefix(std::string_view text) {
 
 }  // namespace
 
+void append(std::string& out, std::string_view part) { out += part; }
+void append(std::string& out, char part) { out += part; }
+
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
+  pieces.reserve(8);
   while (!text.empty()) {
     const std::size_t end = std::min(text.find(separator), text.size());
     if (end > 0) pieces.push_back(text.substr(0, end));
     text.remove_prefix(std::min(end + 1, text.size()));
   }
   return pieces;
+}
+
+bool is_listed(std::string_view patterns, std::string_view word) { return is_listed(split(patterns, ' '), word); }
+
+bool is_listed(const std::vector<std::string_view>& patterns, std::string_view word) {
+  return !word.empty() && std::ranges::any_of(patterns, [word](std::string_view pattern) {
+    if (pattern[0] != word[0]) return pattern == "*";
+    return pattern.ends_with('*') ? word.starts_with(pattern.substr(0, pattern.size() - 1)) : word == pattern;
+  });
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {

@@ -9,9 +9,9 @@
 
 namespace beneath {
 
-inline void append(std::string& out, std::string_view part) { out += part; }
-inline void append(std::string& out, char part) { out += part; }
-inline void append(std::string& out, std::integral auto part) { out += std::to_string(part); }
+void append(std::string& out, std::string_view part);
+void append(std::string& out, char part);
+[[gnu::noinline]] void append(std::string& out, std::integral auto part) { out += std::to_string(part); }
 
 template <class... Parts>
 std::string cat(const Parts&... parts) {
@@ -32,6 +32,10 @@ std::optional<T> parse_number(std::string_view text, int base = 10) {
 // The non-empty pieces between separators.
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
+// Whether `word` is one of the space-separated `patterns`, each of which may end in `*`.
+bool is_listed(std::string_view patterns, std::string_view word);
+// The same, quicker for many words.
+bool is_listed(const std::vector<std::string_view>& patterns, std::string_view word);
 std::string_view trim(std::string_view text);
 std::string ascii_lower(std::string_view text);
 

@@ -11,8 +11,6 @@
 namespace beneath {
 namespace {
 
-using policy::is_listed;
-
 bool is_directory(const std::string& path) {
   struct stat status{};
   return ::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -30,6 +31,15 @@ struct SocketMaker {
     return std::move(made[0]);
   }
 };
+
+// A scheduler may queue a new child behind its parent, though both have work to do and a processor is idle.
+void move_off_this_processor(pid_t child) {
+  cpu_set_t all;
+  if (::sched_getaffinity(0, sizeof all, &all) != 0) return;
+  cpu_set_t others = all;
+  CPU_CLR(::sched_getcpu(), &others);
+  if (::sched_setaffinity(child, sizeof others, &others) == 0) ::sched_setaffinity(child, sizeof all, &all);
+}
 
 Result<NetworkEnds> sort_ends(const Spec& spec, const Ready& ready, std::vector<Fd> descriptors) {
   const bool inside = ready.plan.network_namespace;
@@ -105,6 +115,7 @@ Result<HelperProcess> HelperProcess::fork(Entry entry, Birth birth) {
   if (child < 0 && birth.in_namespaces)
     return fork(entry, {.no_namespaces = fail_errno("clone", cause).value().message});
   if (child < 0) return fail_errno("cannot fork the helper", cause);
+  move_off_this_processor(child);
   HelperProcess helper;
   helper.pid_ = child;
   helper.pidfd_.reset(pidfd);

@@ -27,7 +27,8 @@ constexpr std::string_view kProxies =
 
 bool is_passed(View& view, std::string_view name, std::string_view value) {
   const Spec& spec = view.spec;
-  if (is_listed(kPassed, name)) return true;
+  static const auto passed = split(kPassed, ' ');
+  if (is_listed(passed, name)) return true;
   if (is_listed(kUserNames, name)) return !spec.become;
   if (is_listed(kProxies, name)) return spec.net_all && value.find('@') == std::string_view::npos;
   if (!value.starts_with('/')) return false;

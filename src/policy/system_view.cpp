@@ -48,12 +48,13 @@ void add_around_private(View& view, const std::string& tree) {
 }
 
 void add_etc_for_root(View& view) {
+  const auto allowed = split(kEtcForRoot, ' ');
   std::vector<DirEntry> entries = entries_of("/etc");
   if (entries.empty()) {  // Inside another Beneath it cannot be listed.
-    for (const std::string_view name : split(kEtcForRoot, ' ')) entries.push_back({std::string(name), DT_UNKNOWN});
+    for (const std::string_view name : allowed) entries.push_back({std::string(name), DT_UNKNOWN});
   }
   for (const DirEntry& entry : entries) {
-    if (entry.type != DT_LNK && is_listed(kEtcForRoot, entry.name)) view.read_system("/etc/" + entry.name);
+    if (entry.type != DT_LNK && is_listed(allowed, entry.name)) view.read_system("/etc/" + entry.name);
   }
   for (const std::string_view name : split(kEtcForRootIfPublic, ' ')) {
     std::string path = cat("/etc/", name);

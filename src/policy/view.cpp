@@ -76,14 +76,4 @@ std::vector<DirEntry> entries_of(const std::string& directory) {
       .value_or(std::vector<DirEntry>{});
 }
 
-bool is_listed(std::string_view patterns, std::string_view word) {
-  if (word.empty()) return false;
-  for (std::size_t at = patterns.find(word[0]); at != std::string_view::npos; at = patterns.find(word[0], at + 1)) {
-    if (at > 0 && patterns[at - 1] != ' ') continue;
-    const std::string_view pattern = patterns.substr(at, patterns.find(' ', at) - at);
-    if (pattern.ends_with('*') ? word.starts_with(pattern.substr(0, pattern.size() - 1)) : word == pattern) return true;
-  }
-  return false;
-}
-
 }  // namespace beneath::policy

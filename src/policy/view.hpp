@@ -50,8 +50,6 @@ class View {
 
 // Empty if it cannot be read.
 std::vector<DirEntry> entries_of(const std::string& directory);
-// Whether `word` is one of the space-separated `patterns`, each of which may end in `*`.
-bool is_listed(std::string_view patterns, std::string_view word);
 
 void add_system(View& view, bool as_root);
 void add_environment(View& view, bool as_root);

@@ -116,11 +116,6 @@ constexpr auto kRules = std::to_array<Rule>({
 
 constexpr auto kNone = std::string_view::npos;
 
-bool is_listed(std::string_view list, std::string_view word) {
-  const auto words = split(list, ' ');
-  return std::ranges::find(words, word) != words.end();
-}
-
 bool is_control(unsigned char byte) { return byte < 0x20 || byte == 0x7f; }
 
 bool is_word(std::string_view text) {
@@ -184,7 +179,7 @@ bool is_plain_subsection(std::string_view section, std::string_view name) {
 bool covers(const Rule& rule, const ConfigKey& key) {
   if (!rule.section.starts_with(key.section)) return false;
   if (rule.section.substr(key.section.size()) != (key.subsection ? ".*" : "")) return false;
-  return rule.names == "*" || is_listed(rule.names, key.name);
+  return is_listed(rule.names, key.name);
 }
 
 bool accepts(const Rule& rule, const std::optional<std::string>& value) {
