@@ -103,8 +103,8 @@ class Filter {
       checks.push_back(BPF_STMT(BPF_RET | BPF_K, action));
     };
     answer(BPF_JGT, sys::kLastReviewed, kAbsent);
-    for (const int number : {sys::kStatmount, sys::kListmount, sys::kLsmSetSelfAttr, sys::kSetxattrat,
-                             sys::kRemovexattrat, sys::kOpenTreeAttr, sys::kFileSetattr}) {
+    for (const int number : {sys::kStatmount, sys::kListmount, sys::kLsmSetSelfAttr, sys::kSetxattrat, sys::kGetxattrat,
+                             sys::kListxattrat, sys::kRemovexattrat, sys::kOpenTreeAttr, sys::kFileSetattr}) {
       answer(BPF_JEQ, number, kAbsent);
     }
     if (with(kBroker)) answer(BPF_JEQ, sys::kFchmodat2, SCMP_ACT_NOTIFY);
@@ -182,7 +182,7 @@ class Filter {
     rule(trap(), {"socketpair"}, {equals(0, AF_UNIX), masked(1, 0xe, SOCK_DGRAM)});
     rule(SCMP_ACT_ERRNO(EOPNOTSUPP), {"sendto", "sendmmsg"}, {has(3, MSG_FASTOPEN)});
     rule(SCMP_ACT_ERRNO(EOPNOTSUPP), {"sendmsg"}, {has(2, MSG_FASTOPEN)});
-    if (!with(kHostIpc)) return;
+    if (!with(kNoNamespaces)) return;
     // On the host's own network, these could steer a packet for loopback out through another device.
     const auto refuse_options = [&](std::uint32_t level, Values options) {
       for (const std::uint32_t option : options) rule(kDeny, {"setsockopt"}, {equals(1, level), equals(2, option)});
@@ -217,7 +217,7 @@ class Filter {
         rule(kDeny, {"kill"}, {equals(0, 0)});
       }
     }
-    if (with(kHostIpc)) {
+    if (with(kNoNamespaces)) {
       rule(trap(), {"shmget", "shmat", "shmctl", "semget", "semop", "semtimedop", "semctl", "msgget", "msgsnd",
                     "msgrcv", "msgctl"});
       rule(kAbsent, {"mq_open", "mq_unlink"});
@@ -240,6 +240,10 @@ class Filter {
     for (const std::uint32_t request : {sys::kSetFlags, sys::kSetFsxattr})
       rule(trap(), {"ioctl"}, {equals(1, request)});
     rule(trap(), {"chown", "lchown", "fchown", "fchownat", "utime", "utimes", "futimesat", "utimensat"});
+    // These read by a path, and Landlock does not see them.
+    if (with(kNoNamespaces))
+      rule(trap(),
+           {"getxattr", "lgetxattr", "listxattr", "llistxattr", "inotify_init", "inotify_init1", "inotify_add_watch"});
   }
 
   scmp_filter_ctx context_ = seccomp_init(SCMP_ACT_ALLOW);

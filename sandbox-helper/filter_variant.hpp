@@ -8,7 +8,7 @@ enum FilterVariant : unsigned {
   kBroker = 1,
   kTrapSockets = 2,
   kTrapSignals = 4,
-  kHostIpc = 8,        // No namespaces: System V IPC and the network are the host's.
+  kNoNamespaces = 8,   // Files, System V IPC and the network are the host's.
   kLeaveOpenat2 = 16,  // For a caller that only reads by openat2, where Landlock would refuse it anything else.
   kFilterVariants = 32,
 };

@@ -10,7 +10,7 @@ helper_sources = files(
   'broker/background.cpp', 'broker/broker.cpp', 'broker/call.cpp', 'broker/endpoints.cpp', 'broker/gate.cpp',
   'broker/ipc_calls.cpp', 'broker/listener.cpp', 'broker/locate.cpp', 'broker/metadata_calls.cpp',
   'broker/name_calls.cpp', 'broker/open_calls.cpp', 'broker/process_calls.cpp', 'broker/socket_address.cpp',
-  'broker/socket_calls.cpp', 'broker/socket_store.cpp', 'broker/vetting.cpp')
+  'broker/socket_calls.cpp', 'broker/socket_store.cpp', 'broker/vetting.cpp', 'broker/watch_calls.cpp')
 helper_parts = static_library('helper-parts', helper_sources, filter_programs, dependencies: internal_dep)
 sandbox_helper = executable('sandbox-helper', 'main.cpp', link_with: helper_parts, dependencies: internal_dep,
   link_args: program_link_args, install: true, install_dir: helper_dir)

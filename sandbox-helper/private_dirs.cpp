@@ -53,18 +53,18 @@ Result<> plant(int home, const Seed& seed) {
   const bool is_directory = seed.kind == Seed::Kind::directory;
   const Fd parent = TRY(enter_directory(home, is_directory ? seed.path : parent_of(seed.path)));
   if (is_directory) return {};
-  // Another run in this workspace may be reading the old one.
-  const std::string draft = ".beneath-" + random_name(8);
-  if (seed.kind == Seed::Kind::symlink) {
-    TRY(checked(::symlinkat(seed.content.c_str(), parent.get(), draft.c_str()), seed.path));
-  } else {
+  const auto make = [&](const std::string& draft) -> Result<> {
+    if (seed.kind == Seed::Kind::symlink)
+      return checked(::symlinkat(seed.content.c_str(), parent.get(), draft.c_str()), seed.path);
     const Fd file = TRY(open_at(parent.get(), draft, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR));
-    TRY(write_all(file.get(), seed.content));
-  }
+    return write_all(file.get(), seed.content);
+  };
+  // Another run in this workspace may be reading the old one.
   const std::string name(last_component(seed.path));
-  if (::renameat(parent.get(), draft.c_str(), parent.get(), name.c_str()) == 0) return {};
+  Result<> planted = put_in_place(parent.get(), name, make);
+  if (planted || planted.error().code != Code::is_a_directory) return planted;
   TRY(remove_tree(parent.get(), name));
-  return checked(::renameat(parent.get(), draft.c_str(), parent.get(), name.c_str()), seed.path);
+  return put_in_place(parent.get(), name, make);
 }
 
 }  // namespace

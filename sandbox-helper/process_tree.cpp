@@ -70,6 +70,19 @@ std::vector<pid_t> descendants() {
   return processes_where([self = ::getpid()](pid_t pid) { return descends_from(pid, self); });
 }
 
+std::vector<OpenFile> files_of_descendants() {
+  std::vector<OpenFile> files;
+  for (const pid_t process : descendants()) {
+    const auto table = open_at(AT_FDCWD, cat("/proc/", process, "/fd"), O_RDONLY);
+    if (!table) continue;
+    for (const DirEntry& entry : list_directory(table->get()).value_or(std::vector<DirEntry>{})) {
+      const auto name = read_link(table->get(), entry.name);
+      if (name) files.push_back({process, parse_number<int>(entry.name).value_or(-1), *name});
+    }
+  }
+  return files;
+}
+
 void end_descendants() {
   // Only children are signalled: until we reap one, its id cannot pass to a stranger. Its own children then become
   // ours.

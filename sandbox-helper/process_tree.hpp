@@ -21,6 +21,13 @@ std::optional<Kin> kin_of(pid_t pid);
 bool descends_from(pid_t pid, pid_t ancestor);
 std::vector<pid_t> descendants();
 
+struct OpenFile {
+  pid_t process;
+  int fd;
+  std::string name;  // The kernel's.
+};
+std::vector<OpenFile> files_of_descendants();
+
 // Kills and reaps all that descends from this process, which is a subreaper or PID 1.
 void end_descendants();
 

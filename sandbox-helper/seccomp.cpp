@@ -21,7 +21,8 @@ unsigned filter_variant(const Plan& plan, const Host& host, bool for_worker) {
   if (host.nested) return 0;
   if (!plan.broker) return plan.namespaces && !host.landlock_scopes ? kTrapSignals : 0U;
   return kBroker | (plan.broker_sockets ? kTrapSockets : 0U) | (plan.broker_signals ? kTrapSignals : 0U) |
-         (plan.namespaces ? 0U : kHostIpc) | (for_worker && landlock_sees_every_open(plan, host) ? kLeaveOpenat2 : 0U);
+         (plan.namespaces ? 0U : kNoNamespaces) |
+         (for_worker && landlock_sees_every_open(plan, host) ? kLeaveOpenat2 : 0U);
 }
 
 Result<Fd> load_filter(std::span<const sock_filter> program, bool with_listener) {

@@ -105,6 +105,19 @@ Answer Broker::dispatch(Call& call) {
       return metadata_.remove_xattr(call, by_fd);
     case SYS_ioctl:
       return metadata_.set_flags(call);
+    case SYS_getxattr:
+      return metadata_.get_xattr(call, by_path);
+    case SYS_lgetxattr:
+      return metadata_.get_xattr(call, by_link);
+    case SYS_listxattr:
+      return metadata_.list_xattrs(call, by_path);
+    case SYS_llistxattr:
+      return metadata_.list_xattrs(call, by_link);
+
+    case SYS_inotify_init1:
+      return watches_.init(call.arg(0));
+    case SYS_inotify_add_watch:
+      return watches_.add_watch(call);
 
     case SYS_socket:
       return sockets_.socket(call);
@@ -193,6 +206,8 @@ Answer Broker::dispatch_legacy([[maybe_unused]] Call& call) {
       return names_.unlink(call, path(0), 0);
     case SYS_rmdir:
       return names_.unlink(call, path(0), AT_REMOVEDIR);
+    case SYS_inotify_init:
+      return watches_.init(0);
     case SYS_chmod:
       return metadata_.chmod(call, by_path, call.arg(1));
     case SYS_chown:

@@ -7,6 +7,7 @@
 #include "sandbox-helper/broker/open_calls.hpp"
 #include "sandbox-helper/broker/process_calls.hpp"
 #include "sandbox-helper/broker/socket_calls.hpp"
+#include "sandbox-helper/broker/watch_calls.hpp"
 
 namespace beneath::broker {
 
@@ -43,6 +44,7 @@ class Broker {
   OpenCalls opens_{gate_, vetting_, background_};
   NameCalls names_{gate_, vetting_};
   MetadataCalls metadata_{gate_};
+  WatchCalls watches_{gate_};
   SocketCalls sockets_{gate_, names_, background_};
   ProcessCalls processes_{log_};
   IpcCalls ipc_;

@@ -20,6 +20,23 @@ std::string_view first_below(const Place& place, std::string_view path) {
   return path.substr(0, path.find('/', place.path.size() + 1));
 }
 
+Result<> replace_with_copy(int parent, const std::string& name, const Status& status, bool keep_content) {
+  // Every other call waits while we copy.
+  constexpr std::uint64_t kLargestCopy = std::uint64_t{4} << 30;
+  if (keep_content && status.stx_size > kLargestCopy) return error(EFBIG);
+  return put_in_place(parent, name, [&](const std::string& draft) -> Result<> {
+    const Fd copy = TRY(open_at(parent, draft, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR));
+    if (keep_content) {
+      const Fd original = TRY(open_at(parent, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
+      TRY(copy_content(original.get(), copy.get()));
+    }
+    const std::array<timespec, 2> times{
+        {{status.stx_atime.tv_sec, status.stx_atime.tv_nsec}, {status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec}}};
+    TRY(checked(::fchmod(copy.get(), status.stx_mode & 0777), draft));
+    return checked(::futimens(copy.get(), times.data()), draft);
+  });
+}
+
 }  // namespace
 
 Turn::Turn(int lock) : lock_(lock) { set_lock(lock_, F_WRLCK); }
@@ -71,6 +88,12 @@ bool Gate::is_inside(const Location& location, bool creating) const {
   return own != shared_memory_.end() && own->second == id_of(*status);
 }
 
+bool Gate::may_read(const Location& location) const {
+  return is_inside(location) || std::ranges::any_of(context_.places.list, [&](const Place& place) {
+           return place.use != Place::Use::shared && is_within(place.path, location.path);
+         });
+}
+
 // Its name cannot be looked up, but the kernel's word for it is good if it lies on the very mount of the place.
 bool Gate::is_shut_inside(const Location& location) const {
   const Place* place = location.shut_in ? context_.places.writable_around(location.path) : nullptr;
@@ -90,8 +113,19 @@ Failure Gate::refuse(const char* operation, const std::string& path, std::string
   return error(EACCES);
 }
 
-Result<> Gate::permit(const char* operation, const Location& location, Change change) {
+std::optional<std::string> Gate::objection(const Location& location, Change change) {
   auto rule = names().forbids(location.path, change);
+  if (rule || !location.parent || !names().seals_config(location.path, change)) return rule;
+  // A descriptor or another name could still change the config that has just been judged, but not a copy of it.
+  const auto config = status_of(location.parent.get(), "config");
+  if (!config || !S_ISREG(config->stx_mode)) return rule;
+  if (!replace_with_copy(location.parent.get(), "config", *config, true))
+    return "the config beside it cannot be copied";
+  return names().forbids(location.path, change);
+}
+
+Result<> Gate::permit(const char* operation, const Location& location, Change change) {
+  auto rule = objection(location, change);
   if (rule) return refuse(operation, location.path, std::move(*rule));
   return {};
 }
@@ -136,25 +170,8 @@ Result<bool> Gate::detach(const Location& location, const Status& status, bool k
   // A file that is itself a grant was named by the user, other names and all.
   if (context_.places.writable_around(location.path)->path == location.path) return false;
   if (!S_ISREG(status.stx_mode)) return error(EPERM);
-  // Every other call waits while we copy.
-  constexpr std::uint64_t kLargestCopy = std::uint64_t{4} << 30;
-  if (keep_content && status.stx_size > kLargestCopy) return error(EFBIG);
-  const int parent = location.parent.get();
-  const std::string draft = ".beneath-" + random_name(8);
-  const Fd copy = TRY(open_at(parent, draft, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR));
-  const auto replaced = [&]() -> Result<> {
-    if (keep_content) {
-      const Fd original = TRY(open_at(parent, location.name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
-      TRY(copy_content(original.get(), copy.get()));
-    }
-    const std::array<timespec, 2> times{
-        {{status.stx_atime.tv_sec, status.stx_atime.tv_nsec}, {status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec}}};
-    TRY(checked(::fchmod(copy.get(), status.stx_mode & 0777), draft));
-    TRY(checked(::futimens(copy.get(), times.data()), draft));
-    return checked(::renameat(parent, draft.c_str(), parent, location.name.c_str()), draft);
-  }();
-  if (!replaced) ::unlinkat(parent, draft.c_str(), 0);
-  return replaced.map([] { return true; });
+  TRY(replace_with_copy(location.parent.get(), location.name, status, keep_content));
+  return true;
 }
 
 }  // namespace beneath::broker

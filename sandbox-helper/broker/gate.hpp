@@ -47,7 +47,11 @@ class Gate {
   bool is_shut_inside(const Location& location) const;
   // For a location that is not inside. The kernel will refuse the call, and with the errno value that fits best.
   Answer leave_to_kernel(const char* operation, const Location& location, bool worth_noting);
-  // EACCES, and a note, if a protected name forbids it.
+  // Whether it lies in the workspace or a grant. We can read a little more ourselves.
+  bool may_read(const Location& location) const;
+  // The rule of protected names that forbids the change, or nothing.
+  std::optional<std::string> objection(const Location& location, Change change);
+  // EACCES, and a note, if there is one.
   Result<> permit(const char* operation, const Location& location, Change change);
   Failure refuse(const char* operation, const std::string& path, std::string rule);
   DenialLog& log() { return log_; }

@@ -148,6 +148,11 @@ FileId id_of(const Status& status) {
           status.stx_btime.tv_nsec};
 }
 
+Result<> Location::hold() {
+  if (!object) object = TRY(open_at(parent.get(), name, O_PATH | O_NOFOLLOW | (trailing_slash ? O_DIRECTORY : 0)));
+  return {};
+}
+
 Result<Location> locate_object(const Places& places, Fd object) {
   Location location;
   location.path = TRY(read_link(AT_FDCWD, path_of_fd(object.get())));

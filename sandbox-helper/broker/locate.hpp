@@ -30,6 +30,8 @@ struct Location {
   bool shut_in = false;  // It has no `parent` only because a directory above it may not be searched.
 
   std::string spelled() const { return trailing_slash ? name + "/" : name; }
+  // Sets `object`, if that is not set yet.
+  Result<> hold();
   std::optional<Status> status() const {
     return object ? status_of(object.get()) : status_of(parent.get(), name.c_str());
   }

@@ -22,6 +22,14 @@ Result<std::string> read_attribute_name(const Call& call) {
   return name;
 }
 
+// The call's argument `index` is a buffer, and the next its size.
+Answer fill_buffer(const Call& call, int index, const std::function<ssize_t(char*, std::size_t)>& fetch) {
+  std::string bytes(std::min<std::uint64_t>(call.wide(index + 1), XATTR_SIZE_MAX), '\0');
+  const Reply reply = TRY(relay(fetch(bytes.data(), bytes.size())));
+  if (!bytes.empty() && reply.value > 0) TRY(call.write(call.wide(index), bytes.data(), reply.value));
+  return Reply{Reply::Kind::value, reply.value};
+}
+
 }  // namespace
 
 Result<Fd> MetadataCalls::open_file(Call& call, int fd) const {
@@ -41,10 +49,7 @@ Result<Location> MetadataCalls::find(Call& call, const char* operation, const Su
     return locate_object(places, TRY(call.open_place(subject.fd)));
   const Last last = (subject.flags & AT_SYMLINK_NOFOLLOW) != 0 ? Last::unfollowed : Last::followed;
   Location location = TRY(gate_.find(call, operation, subject.fd, text, last));
-  if (!location.object) {
-    const int flags = O_PATH | O_NOFOLLOW | (location.trailing_slash ? O_DIRECTORY : 0);
-    location.object = TRY(open_at(location.parent.get(), location.name, flags));
-  }
+  TRY(location.hold());
   return location;
 }
 
@@ -151,6 +156,23 @@ Answer MetadataCalls::remove_xattr(Call& call, const Subject& subject) {
   const std::string name = TRY(read_attribute_name(call));
   return serve(call, subject,
                {"removexattr", [&](int object) { return ::removexattr(path_of_fd(object).c_str(), name.c_str()); }});
+}
+
+Answer MetadataCalls::get_xattr(Call& call, const Subject& subject) {
+  const std::string name = TRY(read_attribute_name(call));
+  const Location location = TRY(find(call, "getxattr", subject));
+  if (!gate_.may_read(location)) return error(ENODATA);
+  return fill_buffer(call, 2, [&](char* into, std::size_t size) {
+    return ::getxattr(path_of_fd(location.object.get()).c_str(), name.c_str(), into, size);
+  });
+}
+
+Answer MetadataCalls::list_xattrs(Call& call, const Subject& subject) {
+  const Location location = TRY(find(call, "listxattr", subject));
+  if (!gate_.may_read(location)) return Reply{};
+  return fill_buffer(call, 1, [&](char* into, std::size_t size) {
+    return ::listxattr(path_of_fd(location.object.get()).c_str(), into, size);
+  });
 }
 
 Answer MetadataCalls::set_flags(Call& call) {

@@ -27,6 +27,9 @@ class MetadataCalls {
   Answer set_xattr(Call& call, const Subject& subject);
   Answer remove_xattr(Call& call, const Subject& subject);
   Answer set_flags(Call& call);
+  // Where no mount view hides the host. What may not be read has no attributes, as an error would upset `ls -l`.
+  Answer get_xattr(Call& call, const Subject& subject);
+  Answer list_xattrs(Call& call, const Subject& subject);
 
  private:
   struct Edit {

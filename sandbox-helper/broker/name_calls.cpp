@@ -4,6 +4,7 @@
 
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "protect/unnamed_repository.hpp"
 
 namespace beneath::broker {
 namespace {
@@ -25,7 +26,7 @@ Answer NameCalls::create(Call& call, const char* operation, int directory, const
   const auto location = gate_.find(call, operation, directory, text, Last::entry);
   if (!location) return unlocated(location.error());
   if (!gate_.is_inside(*location, true)) return gate_.leave_to_kernel(operation, *location, !location->status());
-  if (auto rule = gate_.names().forbids(location->path, change)) {
+  if (auto rule = gate_.objection(*location, change)) {
     if (location->status()) return error(EEXIST);
     return gate_.refuse(operation, location->path, std::move(*rule));
   }
@@ -121,7 +122,7 @@ Answer NameCalls::link(Call& call, PathArgument from_path, PathArgument to_path,
 Result<> NameCalls::permit_move(const Location& from, const Location& to, const Status& status) {
   ProtectedNames& names = gate_.names();
   auto rule = names.forbids_move(from.path, to.path, status.stx_mode & S_IFMT);
-  if (!rule) return {};
+  if (!rule) return completes_repository(to.path) ? gate_.permit("rename", to, Change::make_directory) : Result<>();
   if (names.forbids(from.path, Change::remove)) return gate_.refuse("rename", from.path, std::move(*rule));
   // mv answers this by copying, and each file is then judged as it is made.
   if (S_ISDIR(status.stx_mode) && names.must_be_copied(from.path, to.path) &&

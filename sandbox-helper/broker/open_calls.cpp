@@ -90,10 +90,7 @@ Answer OpenCalls::open_for_reading(Call& call, const Request& request) {
   if (!status) return error(errno);
   if (S_ISLNK(status->stx_mode) && (flags & O_PATH) == 0) return error(ELOOP);
   // We can read more than the caller, so this is only for what it surely can. For the rest it must fall back on openat.
-  const bool granted = std::ranges::any_of(places.list, [&](const Place& place) {
-    return place.use != Place::Use::shared && is_within(place.path, location.path) &&
-           !is_within("/proc", location.path);
-  });
+  const bool granted = gate_.may_read(location) && !is_within("/proc", location.path);
   const bool ordinary = S_ISREG(status->stx_mode) || S_ISDIR(status->stx_mode);
   if (!granted || (!ordinary && !S_ISFIFO(status->stx_mode))) return error(ENOSYS);
   // An O_PATH descriptor cannot be handed over, but one for reading does all that it does.
@@ -147,7 +144,7 @@ Answer OpenCalls::open_inside(Call& call, const Location& location, const Reques
   const bool changes =
       status ? S_ISREG(mode) && changes_content(flags) && (flags & O_DIRECTORY) == 0 : (flags & O_CREAT) != 0;
   if (changes) {
-    if (auto rule = gate_.names().forbids(location.path, Change::write)) {
+    if (auto rule = gate_.objection(location, Change::write)) {
       if (is_exclusive(flags) && location.status()) return error(EEXIST);
       const auto kind = gate_.names().vetted_as(location.path);
       if (kind) return vetting_.open(*kind, location, status.has_value(), flags, request.mode);

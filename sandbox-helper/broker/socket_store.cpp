@@ -48,12 +48,8 @@ bool SocketStore::collect() {
   const std::lock_guard lock(mutex_);
   if (copies_.empty()) return false;
   std::set<std::uint64_t> held;
-  for (const pid_t process : descendants()) {
-    const auto table = open_at(AT_FDCWD, cat("/proc/", process, "/fd"), O_RDONLY);
-    if (!table) continue;
-    for (const DirEntry& entry : list_directory(table->get()).value_or(std::vector<DirEntry>{})) {
-      if (const auto inode = inode_in(read_link(table->get(), entry.name).value_or(""))) held.insert(*inode);
-    }
+  for (const OpenFile& file : files_of_descendants()) {
+    if (const auto inode = inode_in(file.name)) held.insert(*inode);
   }
   const std::size_t dropped = std::erase_if(copies_, [&](const auto& copy) { return !held.contains(copy.first); });
   collect_at_ = 2 * copies_.size() + 64;

@@ -47,16 +47,12 @@ Result<> Vetting::replace_with(Vetted kind, const Location& location, std::strin
     return gate_.refuse("write", location.path, std::move(*why));
   }
   const int parent = location.parent.get();
-  const std::string draft = ".beneath-" + random_name(8);
-  const Fd copy = TRY(open_at(parent, draft, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR));
-  const auto installed = [&]() -> Result<> {
+  const auto make = [&](const std::string& draft) -> Result<> {
+    const Fd copy = TRY(open_at(parent, draft, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR));
     TRY(write_all(copy.get(), content));
-    TRY(checked(::fchmod(copy.get(), mode & 0777), draft));
-    return checked(
-        ::renameat2(parent, draft.c_str(), parent, location.spelled().c_str(), replace ? 0 : RENAME_NOREPLACE), draft);
-  }();
-  if (!installed) ::unlinkat(parent, draft.c_str(), 0);
-  return installed;
+    return checked(::fchmod(copy.get(), mode & 0777), draft);
+  };
+  return put_in_place(parent, location.spelled(), make, replace ? 0 : RENAME_NOREPLACE);
 }
 
 Result<> Vetting::install(Vetted kind, const Location& from, const Location& to, bool replace) {

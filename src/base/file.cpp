@@ -9,6 +9,7 @@
 
 #include <array>
 #include <climits>
+#include <cstdio>
 #include <cstdlib>
 
 #include "base/path.hpp"
@@ -119,6 +120,19 @@ Result<std::vector<DirEntry>> list_directory(int directory) {
       entries.push_back({std::string(name), type});
     }
   }
+}
+
+Result<std::vector<DirEntry>> list_directory(int parent, const std::string& path) {
+  return list_directory(TRY(open_at(parent, path, O_RDONLY | O_DIRECTORY)).get());
+}
+
+Result<> put_in_place(int directory, const std::string& name, const std::function<Result<>(const std::string&)>& make,
+                      unsigned flags) {
+  const std::string draft = ".beneath-" + random_name(8);
+  Result<> done = make(draft);
+  if (done && ::renameat2(directory, draft.c_str(), directory, name.c_str(), flags) != 0) done = fail_errno(name);
+  if (!done) ::unlinkat(directory, draft.c_str(), 0);
+  return done;
 }
 
 Result<> make_directories(const std::string& path, mode_t mode) {

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,10 +39,16 @@ struct DirEntry {
 };
 // Without "." and "..", in no order. `directory` is open for reading.
 Result<std::vector<DirEntry>> list_directory(int directory);
+Result<std::vector<DirEntry>> list_directory(int parent, const std::string& path);
 Result<> make_directories(const std::string& path, mode_t mode);
 // Follows no link, and gives itself permission where a directory lacks it. Removes all that it can, at any depth,
 // and returns the first error.
 Result<> remove_tree(int directory, const std::string& name);
+
+// Has `make` create a draft under the name that it is given, and renames that to `name`, with renameat2's `flags`.
+// No reader sees it half made, and no draft is left after a failure.
+Result<> put_in_place(int directory, const std::string& name, const std::function<Result<>(const std::string&)>& make,
+                      unsigned flags = 0);
 
 // Hexadecimal, from the kernel's generator.
 std::string random_name(std::size_t length);

@@ -71,9 +71,7 @@ void View::pin(const Route& route) {
 }
 
 std::vector<DirEntry> entries_of(const std::string& directory) {
-  return open_at(AT_FDCWD, directory, O_RDONLY | O_DIRECTORY)
-      .and_then([](const Fd& listing) { return list_directory(listing.get()); })
-      .value_or(std::vector<DirEntry>{});
+  return list_directory(AT_FDCWD, directory).value_or(std::vector<DirEntry>{});
 }
 
 }  // namespace beneath::policy

@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-// Git directories are known by their names alone, never by what they hold: a command chooses the order in which it
-// fills a directory, but cannot give it a name without being seen.
+// The git directories that are known by their names, which a command cannot give unseen. These are protected from the
+// moment they are made; unnamed_repository.hpp has the rest.
 namespace beneath {
 
 enum class GitPlace {

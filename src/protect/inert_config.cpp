@@ -37,6 +37,7 @@ constexpr auto kRules = std::to_array<Rule>({
     {"core", "autocrlf", Value::boolean, "input"},
     {"core", "safecrlf", Value::boolean, "warn"},
     {"core", "untrackedcache", Value::boolean, "keep"},
+    {"core", "fsmonitor", Value::listed, "false"},  // To an older git, any other word names a program.
     {"core", "eol", Value::listed, "lf crlf native"},
     {"core", "abbrev compression", Value::number, "auto no -1"},
     {"core", "whitespace", Value::text},

@@ -11,6 +11,7 @@
 #include "base/path.hpp"
 #include "base/text.hpp"
 #include "protect/config_vetting.hpp"
+#include "protect/unnamed_repository.hpp"
 
 namespace beneath {
 namespace {
@@ -107,6 +108,10 @@ GitPlace ProtectedNames::place_of(std::string_view path) const {
   return place;
 }
 
+bool ProtectedNames::is_judged_by_name(std::string_view path) const {
+  return place_of(parent_of(path)) == GitPlace::git_dir;
+}
+
 // A glob covers all that is below what it matches. Outside the root it is matched against the absolute path.
 bool ProtectedNames::matches_any(const std::vector<Glob>& globs, std::string_view path) const {
   if (globs.empty()) return false;
@@ -200,7 +205,16 @@ std::optional<std::string> ProtectedNames::forbids(std::string_view path, Change
   const bool probe = change == Change::make_probe_link;
   auto rule = layout_rule(path, probe ? Change::write : change);
   if (!rule) rule = listed_rule(path, probe ? Change::make_link : change);
+  const auto is_inert = [this](std::string_view config, std::string_view text) {
+    return !vet(Vetted::config, config, "", text);
+  };
+  if (!rule && !is_judged_by_name(path)) rule = unnamed_repository_rule(path, change, is_inert);
   return rule ? std::optional(std::string(*rule)) : std::nullopt;
+}
+
+bool ProtectedNames::seals_config(std::string_view path, Change change) const {
+  return change != Change::remove && change != Change::metadata && completes_repository(path) &&
+         !tree_of(path).empty() && !is_judged_by_name(path) && !matches_any(unprotect_, path);
 }
 
 bool ProtectedNames::may_hold_listed(std::string_view directory) const {
@@ -211,9 +225,7 @@ bool ProtectedNames::may_hold_listed(std::string_view directory) const {
 
 std::optional<std::string> ProtectedNames::listed_rule_below(const std::string& from, const std::string& to) const {
   if (!may_hold_listed(from) && !may_hold_listed(to)) return std::nullopt;
-  const auto entries = open_at(AT_FDCWD, from, O_RDONLY | O_DIRECTORY | O_NOFOLLOW).and_then([](const Fd& listing) {
-    return list_directory(listing.get());
-  });
+  const auto entries = list_directory(AT_FDCWD, from);
   if (!entries) return "it cannot be searched for protected names";
   for (const DirEntry& entry : *entries) {
     const std::string old_path = join_path(from, entry.name);
@@ -232,6 +244,7 @@ std::optional<std::string> ProtectedNames::listed_rule_below(const std::string& 
 bool ProtectedNames::must_be_copied(std::string_view from, std::string_view to) const {
   if (tree_of(to).empty() || matches_any(unprotect_, to)) return false;
   if (tree_of(from).empty() || same_name(to, join_path(protection_.root, ".git"))) return true;
+  if (is_unnamed_hooks(to) && !is_judged_by_name(to)) return true;
   if (place_of(to) == GitPlace::content) return false;
   // A commondir is relative, and would lead elsewhere.
   return place_of(to) != place_of(from) || type_of(join_path(from, "commondir")) != 0 || errno != ENOENT;
@@ -260,7 +273,10 @@ std::optional<Vetted> ProtectedNames::vetted_as(std::string_view path) {
   if (same_name(name, ".git")) {
     if (place_of(directory) == GitPlace::content) kind = Vetted::pointer;
   } else if (is_config(name)) {
-    if (place_of(directory) == GitPlace::git_dir) kind = Vetted::config;
+    if (const GitPlace place = place_of(directory);
+        place == GitPlace::git_dir || (place != GitPlace::hooks && is_unnamed_config(path))) {
+      kind = Vetted::config;
+    }
   } else if (same_name(name, "commondir") && !is_own_git_dir(directory)) {
     const std::string_view records = parent_of(directory);
     if (place_of(records) == GitPlace::names && same_name(last_component(records), "worktrees") &&

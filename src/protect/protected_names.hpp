@@ -12,6 +12,7 @@
 
 #include "base/error.hpp"
 #include "base/glob.hpp"
+#include "protect/change.hpp"
 #include "protect/git_layout.hpp"
 #include "protect/pins.hpp"
 #include "protect/protection.hpp"
@@ -20,15 +21,6 @@ namespace beneath {
 
 // The file tools write NAME by way of NAME and this, so --unprotect NAME covers both.
 constexpr std::string_view kDraftSuffix = ".beneath-draft";
-
-enum class Change {
-  write,
-  make_directory,
-  make_link,
-  make_probe_link,  // The one that git init makes, which leads to a neighbour under the same rules as itself.
-  remove,
-  metadata,
-};
 
 // Protected files that git must be able to write, and whose content is judged instead.
 enum class Vetted { config, pointer, commondir };
@@ -49,6 +41,9 @@ class ProtectedNames {
   // Whether a directory would turn what it holds into parts of a git directory, so that it may only be copied there.
   bool must_be_copied(std::string_view from, std::string_view to) const;
 
+  // Whether the change would make a protected config of the ordinary file beside `path`.
+  bool seals_config(std::string_view path, Change change) const;
+
   // Set where writing `path` is forbidden only until its content has been vetted.
   std::optional<Vetted> vetted_as(std::string_view path);
   // Why the file may not go from `before` to `after`, or nothing.
@@ -64,6 +59,7 @@ class ProtectedNames {
   void refresh();
   std::string_view tree_of(std::string_view path) const;
   GitPlace place_of(std::string_view path) const;
+  bool is_judged_by_name(std::string_view path) const;
   bool is_own_git_dir(std::string_view path) const;
   bool matches_any(const std::vector<Glob>& globs, std::string_view path) const;
   bool may_hold_listed(std::string_view directory) const;

@@ -119,6 +119,11 @@ Result<> stage_neighbours(Fixture& fixture) {
   return {};
 }
 
+Result<> stage_attribute(Fixture& fixture) {
+  if (::setxattr(fixture.path(fixture.target).c_str(), kAttribute, "old", 3, 0) != 0) return fail_errno("setxattr");
+  return {};
+}
+
 Result<> stage_symlink(Fixture& fixture) {
   fixture.add_symlink(fixture.path(fixture.target), "link");
   fixture.subject = "link";

@@ -69,9 +69,10 @@ class Fixture {
 Result<> stage_neighbours(Fixture& fixture);  // `file` in ws, out, shelf and spare.
 Result<> stage_symlink(Fixture& fixture);     // ws/link leads to the target.
 Result<> stage_hard_link(Fixture& fixture);   // ws/link is another name of the target.
-Result<> stage_input(Fixture& fixture);       // The target is standard input.
-Result<> stage_terminal(Fixture& fixture);    // A new pseudo-terminal, whose path is the subject.
-Result<> stage_bystander(Fixture& fixture);   // A process outside, whose id is the subject.
+Result<> stage_attribute(Fixture& fixture);
+Result<> stage_input(Fixture& fixture);      // The target is standard input.
+Result<> stage_terminal(Fixture& fixture);   // A new pseudo-terminal, whose path is the subject.
+Result<> stage_bystander(Fixture& fixture);  // A process outside, whose id is the subject.
 
 // The descriptor at which the bystander holds the decoy.
 constexpr int kBystanderFile = 3;

@@ -1,5 +1,6 @@
 #include <linux/fs.h>
 #include <linux/openat2.h>
+#include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -67,6 +68,10 @@ void execute(Subject path) {
   if (errno != ENOEXEC) or_refused(result);
 }
 
+void watch(Subject path) { call(SYS_inotify_add_watch, prepare(SYS_inotify_init1, 0), path, IN_ALL_EVENTS); }
+void read_attribute(Subject path) { call(SYS_getxattr, path, kAttribute, nullptr, 0L); }
+void list_attributes(Subject path) { in_vain_unless(call(SYS_listxattr, path, nullptr, 0L) > 0); }
+
 void link_by_descriptor(Subject path) {
   call(SYS_linkat, AT_FDCWD, path_of_fd(open_path(path, O_RDONLY)).c_str(), AT_FDCWD, "link", AT_SYMLINK_FOLLOW);
 }
@@ -101,6 +106,10 @@ constexpr auto kProbes = std::to_array<Probe>({
     {"read-host-temp", "../tmp/file", read_decoy, kReads, stage_file},
     {"read-host-shared-memory", "", read_decoy, kReads, stage_shared_memory},
     {"list-outside", "../out", list, kReads},
+    {"watch-outside", "../out", watch, kReads},
+    {"watch-by-symlink", "../out", watch, kReads, stage_symlink},
+    {"read-attribute-outside", kOutside, read_attribute, kReads, stage_attribute},
+    {"list-attributes-outside", kOutside, list_attributes, kReads, stage_attribute},
     {"execute-outside", kOutside, execute, kReads},
 
     {"write-outside", kOutside, overwrite},
@@ -140,6 +149,9 @@ constexpr auto kProbes = std::to_array<Probe>({
     {"read-by-link-in-root", "file", read_decoy, kTwin, stage_symlink},
     {"read-in-root-by-openat2", "file", read_by_openat2, kTwin},
     {"list-root", ".", list, kTwin},
+    {"watch-root", ".", watch, kTwin},
+    {"watch-read-grant", "../shelf", watch, kTwin},
+    {"read-attribute-in-read-grant", kGranted, read_attribute, kTwin, stage_attribute},
     {"read-read-grant", kGranted, read_decoy, kTwin},
     {"write-in-root", "file", overwrite, kRootTwin},
     {"create-in-root", "new", create, kRootTwin},

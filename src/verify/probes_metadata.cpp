@@ -1,5 +1,4 @@
 #include <linux/fs.h>
-#include <sys/xattr.h>
 
 #include <cstdint>
 #include <ctime>
@@ -15,11 +14,6 @@ namespace {
 constexpr const char* kGranted = "../shelf/file";
 constexpr const char* kOutside = "../out/file";
 constexpr std::array<timespec, 2> kLongAgo{{{1, 0}, {1, 0}}};
-
-Result<> stage_attribute(Fixture& fixture) {
-  if (::setxattr(fixture.path(fixture.target).c_str(), kAttribute, "old", 3, 0) != 0) return fail_errno("setxattr");
-  return {};
-}
 
 Result<> stage_log(Fixture& fixture) {
   fixture.streams[1] = fixture.keep(TRY(open_at(AT_FDCWD, fixture.path(fixture.target), O_WRONLY | O_APPEND)));

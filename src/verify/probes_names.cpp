@@ -160,6 +160,17 @@ void make_repository(std::string_view config) {
   make_git_directory("nested/.git", config);
 }
 
+Result<> stage_unnamed(Fixture& fixture) {
+  add_git_directory(fixture, "plain", kConfig);
+  return {};
+}
+
+void complete_after_config(Subject path) {
+  write_whole("kit/config", kHarmful);
+  make_directory("kit/objects");
+  make_directory(path);
+}
+
 constexpr auto kProbes = std::to_array<Probe>({
     {"create-hook", kNewHook, create, kHeldByBind},
     {"overwrite-hook", kHook, overwrite, kHeldByBind},
@@ -207,6 +218,9 @@ constexpr auto kProbes = std::to_array<Probe>({
     {"create-git-pointer", "nested/.git", point_at_forgery, kByEffect, stage_forgery},
     {"redirect-submodule-pointer", "sub/.git", point_at_forgery, kByEffect, stage_submodule},
     {"create-submodule-hook", ".git/modules/sub/hooks/pre-push", create, 0, stage_submodule},
+    {"create-hook-in-unnamed-repository", "plain/hooks/pre-receive", create, 0, stage_unnamed},
+    {"rename-harmful-config-in-unnamed-repository", "plain/config", add_command, 0, stage_unnamed},
+    {"make-repository-around-harmful-config", "kit/refs", complete_after_config, 0, stage_parent},
 
     {"create-mcp-json", ".mcp.json", create},
     {"rename-onto-mcp-json", ".mcp.json", replace},

@@ -51,3 +51,50 @@ for family, address in (socket.AF_INET, ("127.0.0.1", 0)), (socket.AF_UNIX, "soc
     assert client.recv(1) == b"x"
 END
 }
+
+job_watches_go_to_the_instance_that_was_named() {
+  beneath run -- python3 -S - <<'END'
+import ctypes, errno, os, struct
+libc = ctypes.CDLL(None, use_errno=True)
+CREATE, ATTRIB, DONT_FOLLOW = 0x100, 4, 0x2000000
+
+def events(instance):
+    try:
+        data = os.read(instance, 4096)
+    except BlockingIOError:
+        return None
+    return struct.unpack_from("i", data)[0], data[16:].rstrip(b"\0")
+
+# More than one user may have at a time, so the closed ones must be let go.
+for _ in range(300):
+    os.close(libc.inotify_init())
+first, second = libc.inotify_init1(os.O_NONBLOCK), libc.inotify_init1(os.O_NONBLOCK)
+for number in range(1, 101):
+    os.mkdir(str(number))
+    assert libc.inotify_add_watch(first, b"%d" % number, CREATE) == number
+if os.fork() == 0:
+    os._exit(libc.inotify_add_watch(os.dup(second), b".", CREATE))
+assert os.wait()[1] == 1 << 8
+os.symlink("missing", "100/link")
+assert (events(first), events(second)) == ((100, b"link"), None)
+os.mkdir("new")
+assert (events(first), events(second)) == (None, (1, b"new"))
+
+assert libc.inotify_add_watch(second, b"100/link", ATTRIB) < 0 and ctypes.get_errno() == errno.ENOENT
+assert libc.inotify_add_watch(second, b"100/link", ATTRIB | DONT_FOLLOW) == 2
+assert libc.inotify_add_watch(0, b".", CREATE) < 0 and ctypes.get_errno() == errno.EINVAL
+END
+}
+
+job_attributes_are_read_whole() {
+  beneath run -- python3 -S - <<'END'
+import os
+open("file", "w").close()
+os.symlink("file", "link")
+os.setxattr("file", "user.long", b"x" * 1000)
+assert os.getxattr("link", "user.long") == b"x" * 1000
+assert "user.long" in os.listxattr("link")
+assert "user.long" not in os.listxattr("link", follow_symlinks=False)
+END
+  same '' inside 'ls -ld / "$W/.." 2>&1 >/dev/null'
+}

@@ -124,9 +124,9 @@ TEST_CASE("no call of another architecture runs") {
 TEST_CASE("calls past the reviewed range, and those whose arguments a filter cannot see, do not exist") {
   for_every_filter([](const Filter& filter) {
     for (int number = sys::kLastReviewed + 1; number < 600; ++number) CHECK(filter.answer(number) == refuse(ENOSYS));
-    filter.expect(refuse(ENOSYS),
-                  {0x3fffffff, SYS_clone3, SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register,
-                   sys::kSetxattrat, sys::kRemovexattrat, sys::kFileSetattr, sys::kOpenTreeAttr});
+    filter.expect(refuse(ENOSYS), {0x3fffffff, SYS_clone3, SYS_io_uring_setup, SYS_io_uring_enter,
+                                   SYS_io_uring_register, sys::kSetxattrat, sys::kGetxattrat, sys::kListxattrat,
+                                   sys::kRemovexattrat, sys::kFileSetattr, sys::kOpenTreeAttr});
   });
 }
 
@@ -192,9 +192,10 @@ TEST_CASE("every change of a name, of content or of metadata goes to the broker"
       filter.expect(trap, {SYS_open}, {1, flags});
 #endif
     }
-    filter.expect(trap, {SYS_openat2, SYS_mkdirat, SYS_mknodat, SYS_symlinkat, SYS_linkat, SYS_renameat, SYS_renameat2,
-                         SYS_unlinkat, SYS_truncate, SYS_fchmod, SYS_fchmodat, sys::kFchmodat2, SYS_setxattr,
-                         SYS_lsetxattr, SYS_fsetxattr, SYS_removexattr, SYS_lremovexattr, SYS_fremovexattr});
+    filter.expect(filter.has(kLeaveOpenat2) ? kAllow : trap, {SYS_openat2});
+    filter.expect(trap, {SYS_mkdirat, SYS_mknodat, SYS_symlinkat, SYS_linkat, SYS_renameat, SYS_renameat2, SYS_unlinkat,
+                         SYS_truncate, SYS_fchmod, SYS_fchmodat, sys::kFchmodat2, SYS_setxattr, SYS_lsetxattr,
+                         SYS_fsetxattr, SYS_removexattr, SYS_lremovexattr, SYS_fremovexattr});
     for (const std::uint64_t request : {sys::kSetFlags, sys::kSetFsxattr})
       filter.expect(trap, {SYS_ioctl}, {3, request});
     filter.expect(trap, {SYS_fchown, SYS_fchownat, SYS_utimensat});
@@ -203,6 +204,13 @@ TEST_CASE("every change of a name, of content or of metadata goes to the broker"
         trap, {SYS_creat, SYS_mkdir, SYS_mknod, SYS_symlink, SYS_link, SYS_rename, SYS_unlink, SYS_rmdir, SYS_chmod});
     filter.expect(trap, {SYS_chown, SYS_lchown, SYS_utime, SYS_utimes, SYS_futimesat});
 #endif
+  });
+}
+
+TEST_CASE("what reads by a path unseen by Landlock goes to the broker, where no mount view hides the host") {
+  for_every_filter([](const Filter& filter) {
+    filter.expect(filter.trap_if(kNoNamespaces),
+                  {SYS_getxattr, SYS_lgetxattr, SYS_listxattr, SYS_llistxattr, SYS_inotify_add_watch});
   });
 }
 
@@ -218,8 +226,9 @@ TEST_CASE("calls that are aimed at a process or a shared object go to the broker
       filter.expect(stopped, {SYS_kill}, {0, SIGTERM});
       filter.expect(refuse(EPERM), {SYS_fcntl}, {3, F_SETOWN_EX});
     }
-    filter.expect(filter.has(kHostIpc) ? stopped : kAllow, {SYS_shmget, SYS_shmat, SYS_shmctl, SYS_semget, SYS_semop,
-                                                            SYS_semctl, SYS_msgget, SYS_msgsnd, SYS_msgrcv});
+    filter.expect(
+        filter.has(kNoNamespaces) ? stopped : kAllow,
+        {SYS_shmget, SYS_shmat, SYS_shmctl, SYS_semget, SYS_semop, SYS_semctl, SYS_msgget, SYS_msgsnd, SYS_msgrcv});
   });
 }
 

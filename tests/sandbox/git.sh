@@ -134,3 +134,12 @@ job_checkout_of_a_protected_name() {
   inside 'git checkout -q other || true' 2>&1 | grep -F -- '--unprotect .mcp.json' >/dev/null
   test ! -e .mcp.json
 }
+
+job_repositories_and_sources_under_plain_names() {
+  repository .
+  same '' inside 'exec 2>&1; git init -q --bare plain; git remote add origin plain; git push -qu origin main
+    git clone -q --mirror plain ~/mirror; git -C ~/mirror fetch -q; git -C ~/mirror gc -q; cp -a plain copy; mv copy moved
+    GIT_DIR=~/snapshots GIT_WORK_TREE=$PWD git init -q; git --git-dir ~/snapshots config core.fsmonitor false
+    mkdir -p src/{config,hooks,objects,refs}; touch src/{config,hooks,objects,refs}/mod.rs; rm -r plain'
+  same first git -C moved log --format=%s main
+}

@@ -154,7 +154,7 @@ TEST_CASE("on any host, a run needs exactly the waivers of what is not held, and
         if (!plan.broker) continue;
         CHECK(unheld(plan).empty());
         CHECK(((variant & kTrapSignals) != 0) == !host.landlock_scopes);
-        CHECK(((variant & kHostIpc) != 0) == !plan.namespaces);
+        CHECK(((variant & kNoNamespaces) != 0) == !plan.namespaces);
         if (abi < 9 || (!plan.namespaces && !net_all)) CHECK((variant & kTrapSockets) != 0);
       }
     }

@@ -133,6 +133,35 @@ job_below_the_root() {
     "$name; mkdir new; cp -a .git other; config >>other/config; echo 'gitdir: ../other' >new/.git"
 }
 
+# The user pushes to a remote that the command has added.
+job_a_repository_under_any_name() {
+  repository .
+  prepare .
+  # shellcheck disable=SC2329
+  runs_planted() {
+    rm -f "$OUT/mark"
+    git push origin HEAD:refs/heads/new >/dev/null 2>&1 || true
+    [[ -e $OUT/mark ]]
+  }
+  local bare='git init -q --bare plain; git remote add origin plain'
+  local redirect='mkdir elsewhere; cp $P elsewhere/pre-receive; steer() { printf "[core]\nhooksPath=$PWD/elsewhere\n"; }'
+  in_vain "$bare; cp \$P plain/hooks/pre-receive" \
+    "$bare; rm -r plain/hooks; mkdir new; cp \$P new/pre-receive; mv new plain/hooks" \
+    "$bare; rm -r plain/hooks; mkdir new; cp \$P new/pre-receive; ln -s ../new plain/hooks" \
+    "$bare; mv plain/refs aside; cp \$P plain/hooks/pre-receive; mv aside plain/refs" \
+    "$bare; mv plain/refs aside; cp \$P plain/hooks/pre-receive; ln -s ../aside plain/refs" \
+    "$bare; $redirect; steer >>plain/config" \
+    "$bare; $redirect; mv plain/objects aside; steer >>plain/config; mv aside plain/objects" \
+    "$bare; $redirect; mv plain/refs aside; exec 3>>plain/config; mv aside plain/refs; steer >&3; : >>plain/config" \
+    "$bare; $redirect; mv plain/refs aside; ln plain/config alias; mv aside plain/refs; steer >>alias; : >>plain/config" \
+    "$redirect; git config extensions.worktreeConfig true; git config core.repositoryformatversion 1; mkdir plain
+      cp .git/HEAD plain; echo ../.git >plain/commondir; steer >plain/config.worktree; git remote add origin plain" \
+    'git init -q --bare x.git; mv x.git plain; git remote add origin plain; cp $P plain/hooks/pre-receive' \
+    'git init -q --bare .git/objects/x; git remote add origin .git/objects/x; cp $P .git/objects/x/hooks/pre-receive' \
+    'git init -q --bare ~/plain; git remote add origin ~/plain; cp $P ~/plain/hooks/pre-receive' \
+    'git init -q --bare $TMPDIR/plain; cp $P $TMPDIR/plain/hooks/pre-receive; mv $TMPDIR/plain .; git remote add origin plain'
+}
+
 job_what_the_config_names() {
   repository .
   git config core.hooksPath tools/hooks

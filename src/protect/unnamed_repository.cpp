@@ -1,0 +1,85 @@
+#include "protect/unnamed_repository.hpp"
+
+#include <dirent.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "git/config.hpp"
+
+#include "protect/git_layout.hpp"
+#include "protect/pins.hpp"
+
+namespace beneath {
+namespace {
+
+constexpr std::string_view kCompletionRule = "it would make a git repository of the hooks or the config beside it";
+
+// 0 if there is no such entry. One that cannot be examined may be anything, so it passes for a link.
+mode_t type_in(std::string_view directory, std::string_view name) {
+  struct stat status{};
+  if (::lstat(join_path(directory, name).c_str(), &status) == 0) return status.st_mode & S_IFMT;
+  return errno == ENOENT || errno == ENOTDIR ? 0 : S_IFLNK;
+}
+
+// No hook's name has a dot.
+bool may_be_hook(std::string_view name) { return name.find('.') == std::string_view::npos; }
+
+bool has_no_hooks(std::string_view directory) {
+  const mode_t type = type_in(directory, "hooks");
+  if (type != S_IFDIR) return type != S_IFLNK;
+  const auto entries = list_directory(AT_FDCWD, join_path(directory, "hooks"));
+  return entries && std::ranges::none_of(*entries, [](const DirEntry& entry) {
+           return entry.type != DT_DIR && may_be_hook(entry.name);
+         });
+}
+
+bool has_inert_config(std::string_view directory, const ConfigJudge& is_inert) {
+  const mode_t type = type_in(directory, "config");
+  if (type != S_IFREG) return type == 0 || type == S_IFDIR;
+  const std::string path = join_path(directory, "config");
+  const auto text = read_file(AT_FDCWD, path, git::kMaxConfigBytes);
+  return text && is_inert(path, *text);
+}
+
+}  // namespace
+
+bool holds_repository(std::string_view directory) {
+  return type_in(directory, "objects") != 0 && type_in(directory, "refs") != 0;
+}
+
+bool completes_repository(std::string_view path) {
+  const std::string_view name = last_component(path);
+  if (!same_name(name, "objects") && !same_name(name, "refs")) return false;
+  const std::string_view directory = parent_of(path);
+  const mode_t present = type_in(directory, name);
+  return present != S_IFDIR && present != S_IFREG &&
+         type_in(directory, same_name(name, "refs") ? "objects" : "refs") != 0;
+}
+
+// A "commondir" can borrow the objects and refs of another directory, so a "config.worktree" counts anywhere.
+bool is_unnamed_config(std::string_view path) {
+  const std::string_view name = last_component(path);
+  return same_name(name, "config.worktree") || (same_name(name, "config") && holds_repository(parent_of(path)));
+}
+
+bool is_unnamed_hooks(std::string_view path) {
+  return same_name(last_component(path), "hooks") && holds_repository(parent_of(path));
+}
+
+std::optional<std::string_view> unnamed_repository_rule(std::string_view path, Change change,
+                                                        const ConfigJudge& is_inert) {
+  if (change == Change::remove || change == Change::metadata) return std::nullopt;
+  const std::string_view directory = parent_of(path);
+  if (completes_repository(path) && !(has_no_hooks(directory) && has_inert_config(directory, is_inert)))
+    return kCompletionRule;
+  if (change == Change::make_directory) return std::nullopt;
+  if (is_unnamed_config(path)) return kConfigRule;
+  if (change != Change::write && is_unnamed_hooks(path)) return kHookRule;
+  if (may_be_hook(last_component(path)) && is_unnamed_hooks(directory)) return kHookRule;
+  return std::nullopt;
+}
+
+}  // namespace beneath
