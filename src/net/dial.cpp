@@ -47,6 +47,7 @@ SocketAddress socket_address(const Address& address, std::uint16_t port) {
 Result<Fd> start_connecting(const Address& address, std::uint16_t port, const SocketMaker& make_socket) {
   const SocketAddress to = socket_address(address, port);
   Fd socket = TRY(make_socket(to.any.sa_family));
+  if (scope_of(address) == Scope::loopback) tune_for_loopback(socket);
   if (::fcntl(socket.get(), F_SETFL, O_NONBLOCK) != 0 ||
       (::connect(socket.get(), &to.any, sizeof to) != 0 && errno != EINPROGRESS)) {
     return fail_errno("connect");

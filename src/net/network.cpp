@@ -85,6 +85,7 @@ class Network::State {
     }
     for (const Service& service : services_) {
       if (::fcntl(service.listener.get(), F_SETFL, O_NONBLOCK) != 0) return fail_errno("a network listener");
+      tune_for_loopback(service.listener);
     }
     try {
       const SignalsBlocked blocked;

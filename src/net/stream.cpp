@@ -54,18 +54,13 @@ void set_option(const Fd& socket, int level, int option, int value) {
   ::setsockopt(socket.get(), level, option, &value, sizeof value);
 }
 
-bool is_on_loopback(const Fd& socket) {
-  sockaddr_in own{};
-  socklen_t size = sizeof own;
-  return ::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&own), &size) == 0 && own.sin_family == AF_INET &&
-         own.sin_addr.s_addr == htonl(INADDR_LOOPBACK);
-}
-
 ssize_t move_bytes(const Fd& from, const Fd& to, std::size_t count) {
   return ::splice(from.get(), nullptr, to.get(), nullptr, count, SPLICE_F_NONBLOCK);
 }
 
 }  // namespace
+
+void tune_for_loopback(const Fd& socket) { ::setsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, "reno", 4); }
 
 Result<Event> Event::make() {
   Event event;
@@ -103,8 +98,6 @@ Stream::Stream(Fd socket, const Event& stop) : socket_(std::move(socket)), stop_
   // A quiet stream may stay open for ever, so only probes can tell it from a dead one.
   set_option(socket_, SOL_SOCKET, SO_KEEPALIVE, 1);
   set_option(socket_, IPPROTO_TCP, TCP_KEEPIDLE, 60);
-  // Where the system's choice is BBR, its pacing timers slow a connection that has no congestion to avoid.
-  if (is_on_loopback(socket_)) ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_CONGESTION, "reno", 4);
 }
 
 Stream::Input Stream::fill() {
