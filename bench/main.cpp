@@ -37,10 +37,10 @@ std::string describe(const Row& row, Pair pair) {
 
 int run(Argv words) {
   if (!words.empty() && words[0] == "--serve") return serve_command({words.begin() + 1, words.end()});
-  if (words.size() < 3) throw std::runtime_error("run this through scripts/bench");
-  const Setup setup{words[0], checked(real_path(words[1])), checked(real_path(words[2])),
+  if (words.size() < 4) throw std::runtime_error("run this through scripts/bench");
+  const Setup setup{words[0], checked(real_path(words[1])), checked(real_path(words[2])), words[3],
                     std::erase(words, "--quick") > 0};
-  const Argv wanted(words.begin() + 3, words.end());
+  const Argv wanted(words.begin() + 4, words.end());
   std::vector<Row> rows = all_rows(setup);
   for (const std::string& start : wanted) {
     if (std::ranges::any_of(rows, [&](const Row& row) { return row.name.starts_with(start); })) continue;

@@ -67,6 +67,16 @@ class Bench {
     return compare(command(on(shape), confined({"true"}), root), command({}, bubblewrap(root) + Argv{"true"}, root));
   }
 
+  // uid 0 has more to set up than users have, since file modes do not keep it out of /etc.
+  Pair run_true_as_user(const std::string& shape) const {
+    const std::string root = workspace();
+    shell(cat("mkdir ", shell_quote(root), ".home; chown -R 65534:65534 ", shell_quote(root), "{,.home}"),
+          setup_.scratch);
+    const Argv user{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "env", cat("HOME=", root, ".home")};
+    return compare(command(user + on(shape), confined({"true"}), root),
+                   command(user, bubblewrap(root) + Argv{"true"}, root));
+  }
+
   Pair bash() const {
     const std::string root = workspace();
     McpServer server(mcp(), root);
@@ -166,7 +176,7 @@ class Bench {
   Pair rebuild() const {
     const Argv roots{workspace(), workspace()};
     const auto bundle =
-        checked(RuntimeBundle::open({.start = roots[0], .helper = built("sandbox-helper/sandbox-helper")}));
+        checked(RuntimeBundle::open({.start = roots[0], .helper = built("../libexec/beneath/sandbox-helper")}));
     return compare(timed([&, turn = 0]() mutable { checked(bundle->rebuild_workspace(roots[++turn % 2])); }),
                    command({}, bubblewrap(roots[0]) + Argv{"true"}, roots[0]));
   }
@@ -181,17 +191,16 @@ class Bench {
     return {Firehose::kBytes / pair.ours, Firehose::kBytes / pair.peer};
   }
 
-  // Pages that the processes share count once for each.
-  Pair memory() const {
+  // `field` is Pss, which counts a page once however many of the processes map it, or Rss, which counts it for each.
+  Pair memory(const std::string& field) const {
     McpServer server(mcp(), workspace());
     server.call("filesystem_read_file", R"("path":"file")");
     server.call("bash", R"("command":"true")");
     std::this_thread::sleep_for(std::chrono::milliseconds(300));
-    const std::string kibibytes = shell(cat("ps -eo pid=,ppid=,rss= | awk -v top=", server.pid(), R"( '
-      { parent[$1] = $2; rss[$1] = $3 }
-      END { for (pid in rss) { for (p = pid; p != top && p in parent;) p = parent[p]; if (p == top) sum += rss[pid] }
-            print sum }')"),
-                                        "/");
+    const std::string kibibytes =
+        shell(cat("tree() { cat /proc/$1/smaps_rollup; for p in $(pgrep -P $1); do tree $p; done; }; tree ",
+                  server.pid(), " | awk '/^", field, ":/ { sum += $2 } END { print sum }'"),
+              "/");
     return {std::stod(kibibytes) * 1024, 10 << 20};
   }
 
@@ -200,8 +209,8 @@ class Bench {
     return bench::compare(ours, peer, setup_.quick ? 0 : budget, setup_.quick ? 1 : 3);
   }
 
-  std::string built(std::string_view program) const { return cat(setup_.top, "/build/", program); }
-  Argv on(const std::string& shape) const { return {built("tests/host-shape"), shape}; }
+  std::string built(std::string_view program) const { return cat(setup_.prefix, "/bin/", program); }
+  Argv on(const std::string& shape) const { return {built("host-shape"), shape}; }
   Argv confined(const Argv& argv) const { return Argv{built("beneath"), "run", "--"} + argv; }
   Argv mcp() const { return {built("beneath"), "mcp"}; }
   Argv reference_server(const std::string& root) const {
@@ -231,7 +240,8 @@ std::vector<Search> searches() {
        regex,
        {"rg", "-n"},
        {R"(\w+_lock_killable\()", "ERR_SYS|PME_TURN_OFF|LINK_REQ_RST|CFG_BME_EVT", R"(^static .* \w+_oom_\w+\()"}},
-      {"grep-no-literal", grep, regex, {"rg", "-n"}, {"[A-Z][a-z]{19}[^a-z]"}},
+      {"grep-no-literal", grep, regex, {"rg", "-n"}, {"[A-Z][a-z]{19}[^a-z]", "[0-9a-f]{48}", "^.{1000,}"}},
+      {"grep-automaton", grep, regex, {"rg", "-n"}, {"[A-Z]+[a-z]+[0-9]+[A-Z]+[a-z]+[0-9]+[^A-Za-z0-9]"}},
       {"grep-icase",
        grep,
        R"(,"ignore_case":true)",
@@ -252,6 +262,9 @@ std::vector<Row> all_rows(const Setup& setup) {
       rows.push_back({cat("run-", shape, crowded ? "-100k" : ""), "bubblewrap", 0.5,
                       [=] { return bench.run_true(shape, crowded); }});
     }
+  }
+  for (const std::string& shape : ::geteuid() == 0 ? shapes : Argv{}) {
+    rows.push_back({cat("run-", shape, "-user"), "bubblewrap", 0.5, [=] { return bench.run_true_as_user(shape); }});
   }
   rows.push_back({"mcp-bash", "bubblewrap", 0.4, [=] { return bench.bash(); }});
   for (const std::string kind : {"read", "write", "edit"}) {
@@ -278,7 +291,10 @@ std::vector<Row> all_rows(const Setup& setup) {
   rows.push_back({"check", "`true`", 3, [=] { return bench.check(); }});
   rows.push_back({"rebuild", "bubblewrap", 1, [=] { return bench.rebuild(); }});
   rows.push_back({"proxy", "direct loopback", 0.5, [=] { return bench.proxy(); }, Row::Unit::bytes_per_second});
-  rows.push_back({"memory", "the limit", 1, [=] { return bench.memory(); }, Row::Unit::bytes});
+  for (const std::string field : {"Pss", "Rss"}) {
+    rows.push_back(
+        {"memory-" + ascii_lower(field), "the limit", 1, [=] { return bench.memory(field); }, Row::Unit::bytes});
+  }
   return rows;
 }
 

@@ -12,6 +12,7 @@ struct Setup {
   std::string top;      // The checkout.
   std::string cache;    // What scripts/bench prepared.
   std::string scratch;  // Empty at the start.
+  std::string prefix;   // Where Beneath is installed.
   bool quick = false;
 };
 

@@ -101,6 +101,7 @@ LineMatcher::LineMatcher(const FileRequest& request) : request_(request) {}
 LineMatcher::LineMatcher(const LineMatcher& other)
     : request_(other.request_),
       needles_(other.needles_),
+      run_(other.run_),
       sees_line_end_(other.sees_line_end_),
       sees_text_edges_(other.sees_text_edges_) {}
 
@@ -127,6 +128,7 @@ Result<LineMatcher> LineMatcher::make(const FileRequest& request) {
   } else {
     matcher.needles_ = needles_for(required_atoms(filter), reaches_past_ascii(request));
   }
+  if (request.use_regex && matcher.needles_.empty()) matcher.run_ = ClassRun::required_by(pattern, request.ignore_case);
   // A false alarm here costs only speed.
   const auto holds = [&](std::string_view part) { return request.use_regex && pattern.find(part) != kNone; };
   matcher.sees_line_end_ = holds("$");
@@ -150,6 +152,13 @@ std::optional<std::size_t> LineMatcher::find(std::string_view text, std::size_t 
 
 // A place before whose line nothing matches.
 std::size_t LineMatcher::candidate(std::size_t from) {
+  // A run that is on most lines is slower than the regex alone.
+  if (run_ && run_credit_ > 0) {
+    constexpr std::ptrdiff_t kToll = 128;
+    const std::size_t place = run_->find(text_, from);
+    run_credit_ += static_cast<std::ptrdiff_t>(std::min(place, text_.size()) - from) - kToll;
+    return place;
+  }
   if (line_by_line_) return from;
   if (needles_.empty()) return find(text_, from, text_.size()).value_or(kNone);
   std::size_t first = kNone;

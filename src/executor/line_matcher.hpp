@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "executor/class_run.hpp"
 #include "executor/needle.hpp"
 #include "executor/request.hpp"
 
@@ -41,8 +42,10 @@ class LineMatcher {
   std::optional<std::size_t> find(std::string_view text, std::size_t from, std::size_t to);
 
   const FileRequest& request_;
-  std::unique_ptr<re2::RE2> regex_;  // Compiled on first use.
-  std::vector<Needle> needles_;      // If there are any, every match holds one.
+  std::unique_ptr<re2::RE2> regex_;       // Compiled on first use.
+  std::vector<Needle> needles_;           // If there are any, every match holds one.
+  std::optional<ClassRun> run_;           // The same, where there are none.
+  std::ptrdiff_t run_credit_ = 64 << 10;  // The bytes that it has skipped, less a toll for each stop.
   bool sees_line_end_ = false;
   bool sees_text_edges_ = false;
 

@@ -115,7 +115,7 @@ class Walk {
     auto scope = task.directory->scope.below(path);
     if (!scope) return {};
     if (path.size() >= PATH_MAX) return pass_over(task.first_path, ENAMETOOLONG, findings_);
-    // One component and no link keeps beneath the start, without the broker's toll on openat2.
+    // One component and no link keeps beneath the start. On older kernels openat2 would wait for the broker.
     Fd fd(::openat(task.directory->fd.get(), task.directory->entries[task.begin].name.c_str(),
                    O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
     if (!fd) return pass_over(task.first_path, errno, findings_);

@@ -77,9 +77,38 @@ TEST_CASE_FIXTURE(Searcher, "the prefilter never changes what a pattern matches"
   for (int round = 0; round < 300; ++round) {
     std::string pattern;
     for (auto n = 1 + random() % 4; n > 0; --n) {
-      pattern += pick({"foo", "bar", "Bar", "ks",    "é",     "É",    "(foo|Bar)",      "(ks)?",          "|",   "^",
-                       "$",   "\\b", "\\d", ".*",    "[^f]",  "\\s",  "[a-c]",          "(?i)",           "\\A", "\\z",
-                       "o+",  "_x",  "@",   "(?s).", "(?-m)", "(7|)", "\\x{212a}\\577", "[\u212a7]\u017f"});
+      pattern += pick({"foo",
+                       "bar",
+                       "Bar",
+                       "ks",
+                       "é",
+                       "É",
+                       "(foo|Bar)",
+                       "(ks)?",
+                       "|",
+                       "^",
+                       "$",
+                       "\\b",
+                       "\\d",
+                       ".*",
+                       "[^f]",
+                       "\\s",
+                       "[a-c]",
+                       "(?i)",
+                       "\\A",
+                       "\\z",
+                       "o+",
+                       "_x",
+                       "@",
+                       "(?s).",
+                       "(?-m)",
+                       "(7|)",
+                       "\\x{212a}\\577",
+                       "[\u212a7]\u017f",
+                       "[a-s]{3}",
+                       "\\w{4,}",
+                       ".{5}",
+                       "([k-s]{3})?"});
     }
     const bool ignore_case = round % 2 == 0;
     const RE2 plain((ignore_case ? "(?i)" : "") + pattern);

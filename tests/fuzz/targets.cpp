@@ -1,5 +1,7 @@
 #include "tests/fuzz/targets.hpp"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -11,6 +13,7 @@
 #include "base/text.hpp"
 #include "executor/git_index.hpp"
 #include "executor/ignore_rules.hpp"
+#include "executor/line_matcher.hpp"
 #include "executor/request.hpp"
 #include "git/config.hpp"
 #include "net/http.hpp"
@@ -127,12 +130,34 @@ void git_config(std::string_view input) {
   for (const git::ConfigEntry& entry : entries) {
     if (!is_inert(entry)) continue;
     const std::string value = entry.value.value_or("");
-    promise(!entry.key.starts_with("include") && !entry.key.starts_with("filter.") && entry.key != "core.fsmonitor",
+    promise(!entry.key.starts_with("include") && !entry.key.starts_with("filter.") &&
+                (entry.key != "core.fsmonitor" || value == "false"),
             "no key that names a program is inert");
     if (entry.key.starts_with("remote.") && entry.key.ends_with(".url")) {
       promise(!value.starts_with("ext::") && !value.starts_with('-') && !value.starts_with("ssh://-"),
               "URLs are plain");
     }
+  }
+}
+
+void regex(std::string_view input) {
+  const auto [pattern, text] = halves(input);
+  if (text.find('\r') != kNone) return;
+  const FileRequest request{.pattern = std::string(pattern), .use_regex = true, .ignore_case = input.size() % 2 == 0};
+  auto matcher = executor::LineMatcher::make(request);
+  if (!matcher) return;
+  RE2::Options options(RE2::Quiet);
+  options.set_case_sensitive(!request.ignore_case);
+  const RE2 plain(request.pattern, options);
+  if (!plain.ok()) return;
+  matcher->start(text);
+  auto found = matcher->next(0);
+  for (std::size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+    end = std::min(text.find('\n', start), text.size());
+    const bool is_found = found && found->line_start == start;
+    promise(is_found == RE2::PartialMatch(std::string(text.substr(start, end - start)), plain),
+            "a prefilter loses no line");
+    if (is_found) found = matcher->next(end + 1);
   }
 }
 
@@ -168,6 +193,7 @@ void proxy(std::string_view input) {
 constexpr auto kTargets = std::to_array<Target>({{"paths", paths},
                                                  {"glob", glob},
                                                  {"ignore", ignore},
+                                                 {"regex", regex},
                                                  {"git-index", git_index},
                                                  {"git-config", git_config},
                                                  {"messages", messages},

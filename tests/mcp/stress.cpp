@@ -17,7 +17,17 @@ namespace {
 struct Usage {
   long kilobytes = 0;
   std::size_t descriptors = 0;
+  std::size_t known_threads = 0;
 };
+
+// A broker holds the /proc directory of each of its last 32 callers, and under load the worker gains threads.
+void count_descriptors(pid_t pid, Usage& usage) {
+  const std::string table = cat("/proc/", pid, "/fd/");
+  for (const DirEntry& entry : must(list_directory(AT_FDCWD, table))) {
+    const std::string name = read_link(AT_FDCWD, table + entry.name).value_or("");
+    ++(name.starts_with("/proc/") ? usage.known_threads : usage.descriptors);
+  }
+}
 
 Usage usage_of(const Client& client) {
   std::vector<pid_t> all = descendants_of(client.server.pid());
@@ -26,7 +36,7 @@ Usage usage_of(const Client& client) {
   for (const pid_t pid : all) {
     usage.kilobytes += memory_of(pid, "RssAnon");
     // A process that is not dumpable shows its descriptors only to root.
-    if (::getuid() == 0 || pid == client.server.pid()) usage.descriptors += count_descriptors(pid);
+    if (::getuid() == 0 || pid == client.server.pid()) count_descriptors(pid, usage);
   }
   return usage;
 }
@@ -85,6 +95,7 @@ TEST_CASE("100,000 calls leave memory and descriptors flat") {
           early.descriptors, " and ", late.descriptors, " descriptors");
   CHECK(late.kilobytes < early.kilobytes + 512);
   CHECK(late.descriptors == early.descriptors);
+  CHECK(late.known_threads <= 32);
 }
 
 TEST_CASE("64 sandboxes at once, and 64 commands in one") {
