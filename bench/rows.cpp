@@ -240,7 +240,7 @@ std::vector<Search> searches() {
        regex,
        {"rg", "-n"},
        {R"(\w+_lock_killable\()", "ERR_SYS|PME_TURN_OFF|LINK_REQ_RST|CFG_BME_EVT", R"(^static .* \w+_oom_\w+\()"}},
-      {"grep-no-literal", grep, regex, {"rg", "-n"}, {"[A-Z][a-z]{19}[^a-z]", "[0-9a-f]{48}", "^.{1000,}"}},
+      {"grep-no-literal", grep, regex, {"rg", "-n"}, {"[A-Z][a-z]{19}[^a-z]", "[0-9a-f]{48}", R"(\d{40})"}},
       {"grep-automaton", grep, regex, {"rg", "-n"}, {"[A-Z]+[a-z]+[0-9]+[A-Z]+[a-z]+[0-9]+[^A-Za-z0-9]"}},
       {"grep-icase",
        grep,
