@@ -13,6 +13,7 @@
 #include <csignal>
 
 #include "base/file.hpp"
+#include "base/processors.hpp"
 #include "plan/protocol.hpp"
 #include "sandbox-helper/step.hpp"
 
@@ -50,6 +51,12 @@ Result<> FreshNamespaces::begin(uid_t uid, gid_t gid) {
   if (const int error = ::pthread_create(&thread, nullptr, run, this)) return fail_errno("pthread_create", error);
   thread_ = thread;
   return {};
+}
+
+void FreshNamespaces::order_slow_ones(bool with_network) {
+  const Processors processors;
+  if (thread_) ::pthread_setaffinity_np(*thread_, sizeof(cpu_set_t), &processors.others);
+  order(CLONE_NEWIPC | (with_network ? CLONE_NEWNET : 0));
 }
 
 void FreshNamespaces::order(int kinds) {

@@ -23,7 +23,7 @@ class FreshNamespaces {
   Result<> begin(uid_t uid, gid_t gid);
   // Starts to make an IPC namespace, and a network namespace with only loopback up. Those take as long as all the
   // mounts, so a thread makes them meanwhile.
-  void order_slow_ones(bool with_network) { order(CLONE_NEWIPC | (with_network ? CLONE_NEWNET : 0)); }
+  void order_slow_ones(bool with_network);
   // Enters them.
   Result<> finish();
 

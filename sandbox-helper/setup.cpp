@@ -26,6 +26,20 @@ std::vector<std::string> without_repeats(const std::vector<std::string>& env) {
   return {kept.rbegin(), kept.rend()};
 }
 
+std::string temp_directory(const Plan& plan, const Places& places, const TempDirectory& on_host) {
+  if (!plan.namespaces) return on_host.path;
+  return places.writable_around("/tmp") != nullptr ? "/tmp" : "/dev/shm";
+}
+
+// The user's own values win, except over the proxy's.
+void add_own_variables(Spec& spec, const std::string& temp, const std::vector<std::string>& for_proxy) {
+  // Java heeds neither HOME nor TMPDIR, and zsh has a variable of its own.
+  const std::string java =
+      cat("JAVA_TOOL_OPTIONS=-Duser.home=", shell_quote(spec.home()), " -Djava.io.tmpdir=", shell_quote(temp));
+  spec.env.insert(spec.env.begin(), {"HOME=" + spec.home(), "TMPDIR=" + temp, cat("TMPPREFIX=", temp, "/zsh"), java});
+  spec.env.insert(spec.env.end(), for_proxy.begin(), for_proxy.end());
+}
+
 Result<> furnish_namespaces(const Spec& spec, const Host& host, FreshNamespaces& fresh, Places& places) {
   fresh.order_slow_ones(!spec.net_all);
   places = TRY(open_places(spec));
@@ -93,16 +107,7 @@ Result<Sandbox> set_up(Setup setup, FreshNamespaces* fresh, Progress& progress) 
   InnerEnds ends = outer ? InnerEnds{} : TRY(step("network grants", open_network_ends(spec, plan)));
   progress.for_launcher = std::move(ends.for_launcher);
   progress.ready.proxy_token = ends.proxy_token;
-  if (!outer) {
-    const std::string temp = !plan.namespaces                 ? progress.temp.path
-                             : places.writable_around("/tmp") ? "/tmp"
-                                                              : "/dev/shm";
-    // Java heeds neither HOME nor TMPDIR, and zsh has a variable of its own.
-    const std::string java =
-        cat("JAVA_TOOL_OPTIONS=-Duser.home=", shell_quote(spec.home()), " -Djava.io.tmpdir=", shell_quote(temp));
-    spec.env.insert(spec.env.begin(), {"HOME=" + spec.home(), "TMPDIR=" + temp, cat("TMPPREFIX=", temp, "/zsh"), java});
-    spec.env.insert(spec.env.end(), ends.env.begin(), ends.env.end());
-  }
+  if (!outer) add_own_variables(spec, temp_directory(plan, places, progress.temp), ends.env);
   spec.env = without_repeats(spec.env);
 
   const DomainExtras extras{progress.temp.parent.get(), program.get(), inherits_streams};

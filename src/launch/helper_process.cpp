@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
+
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -12,6 +12,7 @@
 #include <mutex>
 
 #include "base/file.hpp"
+#include "base/processors.hpp"
 #include "base/shared_child.hpp"
 #include "base/text.hpp"
 
@@ -32,13 +33,11 @@ struct SocketMaker {
   }
 };
 
-// A scheduler may queue a new child behind its parent, though both have work to do and a processor is idle.
+// Before the helper has its orders, so that no command inherits the narrower set.
 void move_off_this_processor(pid_t child) {
-  cpu_set_t all;
-  if (::sched_getaffinity(0, sizeof all, &all) != 0) return;
-  cpu_set_t others = all;
-  CPU_CLR(::sched_getcpu(), &others);
-  if (::sched_setaffinity(child, sizeof others, &others) == 0) ::sched_setaffinity(child, sizeof all, &all);
+  const Processors processors;
+  if (::sched_setaffinity(child, sizeof(cpu_set_t), &processors.others) != 0) return;
+  ::sched_setaffinity(child, sizeof(cpu_set_t), &processors.allowed);
 }
 
 Result<NetworkEnds> sort_ends(const Spec& spec, const Ready& ready, std::vector<Fd> descriptors) {

@@ -311,3 +311,10 @@ job_hard_links() {
 job_report_on_standard_output() {
   beneath run --report /dev/stdout -- true | grep -q '"denials"'
 }
+
+job_the_command_keeps_its_processors() {
+  local show=(grep Cpus_allowed_list /proc/self/status) first
+  same "$("${show[@]}")" beneath run -- "${show[@]}"
+  first=$("${show[@]}" | grep -Eo '[0-9]+' | head -n 1)
+  same "$(taskset -c "$first" "${show[@]}")" taskset -c "$first" beneath run -- "${show[@]}"
+}
