@@ -5,6 +5,7 @@
 
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "git/config.hpp"
 #include "sandbox-helper/step.hpp"
 
 namespace beneath::broker {
@@ -38,6 +39,18 @@ Result<> replace_with_copy(int parent, const std::string& name, const Status& st
 }
 
 }  // namespace
+
+// The kernel gives no read lease on a file that anyone has open or mapped for writing.
+bool is_closed(int file) { return ::fcntl(file, F_SETLEASE, F_RDLCK) == 0 && ::fcntl(file, F_SETLEASE, F_UNLCK) == 0; }
+
+Result<> put_content(int parent, const std::string& name, std::string_view content, mode_t mode, unsigned flags) {
+  const auto make = [&](const std::string& draft) -> Result<> {
+    const Fd copy = TRY(open_at(parent, draft, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR));
+    TRY(write_all(copy.get(), content));
+    return checked(::fchmod(copy.get(), mode & 0777), draft);
+  };
+  return put_in_place(parent, name, make, flags);
+}
 
 Turn::Turn(int lock) : lock_(lock) { set_lock(lock_, F_WRLCK); }
 Turn::~Turn() { set_lock(lock_, F_UNLCK); }
@@ -116,12 +129,18 @@ Failure Gate::refuse(const char* operation, const std::string& path, std::string
 std::optional<std::string> Gate::objection(const Location& location, Change change) {
   auto rule = names().forbids(location.path, change);
   if (rule || !location.parent || !names().seals_config(location.path, change)) return rule;
-  // A descriptor or another name could still change the config that has just been judged, but not a copy of it.
-  const auto config = status_of(location.parent.get(), "config");
-  if (!config || !S_ISREG(config->stx_mode)) return rule;
-  if (!replace_with_copy(location.parent.get(), "config", *config, true))
-    return "the config beside it cannot be copied";
-  return names().forbids(location.path, change);
+  const int parent = location.parent.get();
+  const auto status = status_of(parent, "config");
+  if (!status || !S_ISREG(status->stx_mode)) return rule;
+  const Fd config = open_at(parent, "config", O_RDONLY | O_NOFOLLOW | O_NONBLOCK).value_or(Fd());
+  if (!is_closed(config.get()) && errno == EAGAIN) return "the config beside it is still open for writing";
+  // Another name could change the file that has been judged, but not our own copy of the very bytes that we judge.
+  const auto content = read_all(config.get(), git::kMaxConfigBytes);
+  if (!content) return content.error().message;
+  rule = names().vet(Vetted::config, join_path(parent_of(location.path), "config"), "", *content);
+  if (rule) return rule;
+  const Result<> copied = put_content(parent, "config", *content, status->stx_mode);
+  return copied ? rule : copied.error().message;
 }
 
 Result<> Gate::permit(const char* operation, const Location& location, Change change) {

@@ -26,6 +26,11 @@ class Turn {
 // would then be told EACCES.
 inline Answer unlocated(const Error& cause) { return cause.error_number == ENOENT ? Answer(error(ENOENT)) : proceed(); }
 
+// False with EAGAIN if it is open or mapped for writing, and with another errno value if that cannot be told.
+bool is_closed(int file);
+// Puts a new file of our own making under the name. `flags` are renameat2's.
+Result<> put_content(int parent, const std::string& name, std::string_view content, mode_t mode, unsigned flags = 0);
+
 // Decides, for every kind of file call, whether a location may be changed.
 class Gate {
  public:

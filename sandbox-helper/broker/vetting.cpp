@@ -22,9 +22,6 @@ bool is_unjudged(int file) {
   return ::fcntl(file, F_OFD_GETLK, &mark) != 0 || mark.l_type != F_UNLCK;
 }
 
-// The kernel gives no read lease on a file that anyone has open or mapped for writing.
-bool is_closed(int file) { return ::fcntl(file, F_SETLEASE, F_RDLCK) == 0 && ::fcntl(file, F_SETLEASE, F_UNLCK) == 0; }
-
 Result<Fd> open_regular(const Location& location) {
   Fd file = TRY(open_at(location.parent.get(), location.spelled(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
   if (!S_ISREG(status_of(file.get()).value_or(Status{}).stx_mode)) return error(EISDIR);
@@ -46,13 +43,7 @@ Result<> Vetting::replace_with(Vetted kind, const Location& location, std::strin
   if (auto why = gate_.names().vet(kind, location.path, TRY(approved_content(location)), content)) {
     return gate_.refuse("write", location.path, std::move(*why));
   }
-  const int parent = location.parent.get();
-  const auto make = [&](const std::string& draft) -> Result<> {
-    const Fd copy = TRY(open_at(parent, draft, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR));
-    TRY(write_all(copy.get(), content));
-    return checked(::fchmod(copy.get(), mode & 0777), draft);
-  };
-  return put_in_place(parent, location.spelled(), make, replace ? 0 : RENAME_NOREPLACE);
+  return put_content(location.parent.get(), location.spelled(), content, mode, replace ? 0 : RENAME_NOREPLACE);
 }
 
 Result<> Vetting::install(Vetted kind, const Location& from, const Location& to, bool replace) {

@@ -84,7 +84,7 @@ Advice advise_on_name(const Denial& denial, const Spec& spec) {
   const std::string_view name = relative.value_or(denial.target);
   Advice advice{cat("change ", name), "a protected name"};
   if (denial.kind == Denial::Kind::set_aside) advice.what = cat("keep ", name, ", which was renamed aside");
-  if (relative) advice.flag = "--unprotect " + shell_quote(glob_of(name));
+  advice.flag = "--unprotect " + shell_quote(glob_of(name));
   return advice;
 }
 

@@ -38,10 +38,9 @@ std::optional<Rounds::State> Rounds::resume(const std::string& token, const std:
   const std::lock_guard lock(mutex_);
   const auto found = std::ranges::find(suspended_, token, &std::pair<std::string, State>::first);
   if (found == suspended_.end()) return std::nullopt;
-  State state = std::move(found->second);
+  State state{std::move(found->second.answers)};
+  if (approval) state.answers.emplace_back(std::move(*found->second.pending), approval->approval);
   suspended_.erase(found);
-  if (approval) state.answers.emplace_back(std::move(*state.pending), approval->approval);
-  state.pending.reset();
   return state;
 }
 

@@ -42,6 +42,14 @@ std::string mechanism_for(Guarantee guarantee, const Plan& plan, const Needs& ne
   }
 }
 
+std::string exception_for(Guarantee guarantee, const Plan& plan, const Host& host) {
+  if (plan.broker || host.nested) return "";
+  if (guarantee == Guarantee::files) return "writes through hard links in the workspace";
+  if (guarantee == Guarantee::metadata) return "hard-linked files and standard streams";
+  const bool open_sockets = guarantee == Guarantee::sockets && host.landlock_abi < landlock::kAbiWithUnixSockets;
+  return open_sockets ? "sockets in the workspace or under a grant" : "";
+}
+
 std::string cause_for(Guarantee guarantee, const Host& host) {
   if (host.landlock_abi == 0) return "this kernel has no Landlock, or has it turned off";
   if (host.landlock_abi < landlock::kOldestAbi) return "this kernel's Landlock is older than Linux 5.19's";
@@ -66,7 +74,10 @@ Plan make_plan(const Needs& needs, const Host& host) {
   for (std::size_t index = 0; index < kGuaranteeNames.size(); ++index) {
     const auto guarantee = static_cast<Guarantee>(index);
     Holding& holding = plan.holdings.emplace_back(Holding{guarantee, mechanism_for(guarantee, plan, needs, host)});
-    if (!holding.mechanism.empty()) continue;
+    if (!holding.mechanism.empty()) {
+      holding.exception = exception_for(guarantee, plan, host);
+      continue;
+    }
     holding.cause = cause_for(guarantee, host);
     holding.waived = std::ranges::find(needs.waive, name_of(guarantee)) != needs.waive.end();
   }
@@ -80,12 +91,14 @@ bool landlock_sees_every_open(const Plan& plan, const Host& host) {
 Result<> check_plan(const Plan& plan) {
   std::vector<std::string> names;
   std::string cause;
+  bool has_exceptions = false;
   for (const Holding& holding : plan.holdings) {
     if (holding.mechanism.empty() && holding.guarantee == Guarantee::files) {
       return fail(Code::sandbox_unavailable,
                   cat("cannot hold the guarantee 'files': ", holding.cause,
                       ". All others rest on it, so not even --waive files runs a command here"));
     }
+    has_exceptions |= !holding.exception.empty();
     if (!holding.mechanism.empty() || holding.waived) continue;
     names.emplace_back(name_of(holding.guarantee));
     if (cause.empty()) cause = holding.cause;
@@ -93,7 +106,8 @@ Result<> check_plan(const Plan& plan) {
   if (names.empty()) return {};
   return fail(Code::sandbox_unavailable,
               cat("cannot hold the guarantee", names.size() > 1 ? "s '" : " '", join(names, "', '"),
-                  "' on this host: ", cause, ". To run all the same, add --waive ", join(names, " --waive ")));
+                  "' on this host: ", cause, has_exceptions ? "; `beneath doctor` says what else that leaves open" : "",
+                  ". To run all the same, add --waive ", join(names, " --waive ")));
 }
 
 }  // namespace beneath

@@ -51,7 +51,8 @@ struct Holding {
   std::string mechanism;  // Empty if the guarantee is not held.
   std::string cause;      // Why it is not held.
   bool waived = false;
-  WIRE_FIELDS(guarantee, mechanism, cause, waived)
+  std::string exception;  // What the mechanism leaves open on this host.
+  WIRE_FIELDS(guarantee, mechanism, cause, waived, exception)
 };
 
 struct Plan {

@@ -46,7 +46,7 @@ bool is_carried(const git::ConfigEntry& entry) {
          (!entry.key.starts_with("alias.") || is_plain_alias(entry.value.value_or("")));
 }
 
-std::string quoted(std::string_view text) {
+std::string in_quotes(std::string_view text) {
   std::string out = "\"";
   for (const char c : text) out += c == '\n' ? "\\n" : c == '"' || c == '\\' ? cat('\\', c) : cat(c);
   return out + '"';
@@ -56,8 +56,8 @@ std::string spell(const git::ConfigEntry& entry) {
   const std::size_t first = entry.key.find('.');
   const std::size_t last = entry.key.rfind('.');
   return cat('[', entry.key.substr(0, first),
-             first == last ? "" : " " + quoted(entry.key.substr(first + 1, last - first - 1)), "]\n\t",
-             entry.key.substr(last + 1), entry.value ? " = " + quoted(*entry.value) : "", '\n');
+             first == last ? "" : " " + in_quotes(entry.key.substr(first + 1, last - first - 1)), "]\n\t",
+             entry.key.substr(last + 1), entry.value ? " = " + in_quotes(*entry.value) : "", '\n');
 }
 
 // As git matches: braces are plain, and a final slash takes in everything below.
@@ -138,6 +138,7 @@ class UserConfig {
       return read(join_path(parent_of(file), expand_home(value)), source);
     }
     if (key == "core.hookspath" && !value.empty()) {
+      view_.spec.names.global_hooks_paths.push_back(value);
       view_.pin(trace_links(join_path(names_.root, expand_home(value))));
       for (const std::string& outer : view_.outer_roots) view_.pin(trace_links(join_path(outer, expand_home(value))));
     }

@@ -26,6 +26,11 @@ Result<> check_glob(const std::string& pattern) {
   return {};
 }
 
+// Git directories outside the root have protected names too.
+Result<> check_glob_or_absolute(const std::string& pattern) {
+  return check_glob(pattern.size() > 1 && pattern.starts_with('/') ? pattern.substr(1) : pattern);
+}
+
 Result<> check_variable(const std::string& setting) {
   const std::string_view name = std::string_view(setting).substr(0, setting.find('='));
   if (name.empty() || name.find_first_of(" \t\r\n*,") != std::string_view::npos) {
@@ -54,7 +59,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"write", "PATH", &Policy::write, "also change this file or tree"},
     {"read-only", "", &Policy::read_only, "change nothing in the workspace"},
     {"protect", "GLOB", &Policy::protect, "keep these names in the workspace unchanged", check_glob},
-    {"unprotect", "GLOB", &Policy::unprotect, "let these protected names be changed", check_glob},
+    {"unprotect", "GLOB", &Policy::unprotect, "let these protected names be changed", check_glob_or_absolute},
     {"env", "NAME[=VALUE]", &Policy::env, "pass a variable in, or set it", check_variable, false},
     {"allow-host", "HOST[:PORT]", &Policy::allow_host, "reach a host or *.suffix through the proxy", check_host_grant},
     {"allow-port", "N", &Policy::allow_port, "reach this port on the host's loopback"},

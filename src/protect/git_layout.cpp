@@ -15,6 +15,10 @@ bool has_suffix(std::string_view name, std::string_view suffix) {
   return name.size() >= suffix.size() && same_name(name.substr(name.size() - suffix.size()), suffix);
 }
 
+bool is_below(std::string_view top, std::string_view path) {
+  return path.size() > top.size() && path[top.size()] == '/' && same_name(path.substr(0, top.size()), top);
+}
+
 GitPlace place_within(GitPlace parent, std::string_view name) {
   switch (parent) {
     case GitPlace::content:

@@ -11,6 +11,7 @@
 #include "base/path.hpp"
 #include "base/text.hpp"
 #include "git/config.hpp"
+#include "protect/git_layout.hpp"
 
 namespace beneath {
 namespace {
@@ -37,6 +38,8 @@ class PinFinder {
     for (const std::string& glob : protection_.protect) {
       if (glob.find_first_of("*?[{\\") == std::string::npos) pin(glob, kUserRule);
     }
+    for (const std::string& value : protection_.global_hooks_paths) pin_hooks_path(value);
+    for (RelativePin& global : pins_.relative) global.in_every_repository = true;
     if (!protection_.git_dir.empty()) TRY(pin_repository());
     if (!unreadable_.empty())
       return fail(Code::protected_path, cat("protected names cannot be told while ", unreadable_, " cannot be read"));
@@ -96,19 +99,27 @@ class PinFinder {
     return join_path(base, value);
   }
 
+  void pin_in_other_checkouts(std::string_view path) {
+    if (path.starts_with('/') || path.starts_with("~/") || normalize(cat('/', path)) == "/.git/hooks") return;
+    const bool climbs = std::ranges::count(split(path, '/'), "..") > 0;
+    pins_.relative.push_back({climbs ? "." : normalize(cat('/', path)).substr(1)});
+  }
+
   void pin_hooks_path(const std::string& value) {
     const std::string path = normalize(expand(value, protection_.root));
     if (path == protection_.root) {
-      for (const char* hook : {"pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-index-change",
-                               "reference-transaction", "pre-auto-gc", "post-rewrite", "post-checkout", "post-merge",
-                               "pre-merge-commit", "pre-rebase", "pre-push"}) {
+      for (const std::string_view hook : split(kHookNames, ' ')) {
         pin(hook, kHookRule);
+        pin_in_other_checkouts(join_path(value, hook));
       }
       return;
     }
     pin_with_entries(expand(value, protection_.root), kHookRule);
+    pin_in_other_checkouts(value);
     // Husky's hooks only hand over to the scripts one level up.
-    if (path.ends_with("/.husky/_")) pin_with_entries(parent_of(path), kHookRule);
+    if (!path.ends_with("/.husky/_")) return;
+    pin_with_entries(parent_of(path), kHookRule);
+    pin_in_other_checkouts(value.substr(0, value.rfind("/_")));
   }
 
   // The program, and the script that it is given, if they are named by a path.
@@ -119,7 +130,9 @@ class PinFinder {
       const std::string path = expand(std::string(word), protection_.root);
       struct stat status{};
       const bool exists = ::stat(path.c_str(), &status) == 0;
-      if (exists ? S_ISREG(status.st_mode) : word.find('/') != std::string_view::npos) pin(path, kConfigRule);
+      if (exists ? !S_ISREG(status.st_mode) : word.find('/') == std::string_view::npos) continue;
+      pin(path, kConfigRule);
+      pin_in_other_checkouts(word);
     }
   }
 

@@ -16,8 +16,15 @@ struct Pin {
   bool whole_tree = true;
 };
 
+// A path that a config gives from the top of whichever checkout git is working on.
+struct RelativePin {
+  std::string path;                  // "." if it climbs out, so that no checkout can be without it.
+  bool in_every_repository = false;  // The user's global config names it.
+};
+
 struct Pins {
   std::vector<Pin> list;
+  std::vector<RelativePin> relative;
   std::string claude_dir;  // Where .claude leads; its settings*.json are protected.
 };
 

@@ -18,15 +18,13 @@ namespace {
 
 constexpr std::string_view kRecordRule = "it records a checkout outside the workspace";
 constexpr std::string_view kBareRule = "it would make the root pass for a bare repository";
+constexpr std::string_view kCopyRule = "git runs it in this checkout, so it can only be a copy of the root's";
+constexpr std::string_view kAdoptionRule = "git would run the hooks or scripts that are beside it already";
 constexpr std::string_view kLinkRule = "a link in a git directory would redirect git";
 
 mode_t type_of(const std::string& path) {
   struct stat status{};
   return ::lstat(path.c_str(), &status) == 0 ? status.st_mode & S_IFMT : 0;
-}
-
-bool is_below(std::string_view top, std::string_view path) {
-  return path.size() > top.size() && path[top.size()] == '/' && same_name(path.substr(0, top.size()), top);
 }
 
 bool is_config(std::string_view name) { return same_name(name, "config") || same_name(name, "config.worktree"); }
@@ -194,6 +192,24 @@ std::optional<std::string_view> ProtectedNames::layout_rule(std::string_view pat
   return std::nullopt;
 }
 
+// What is protected for what lies around it.
+std::optional<std::string_view> ProtectedNames::content_rule(std::string_view path, Change change) const {
+  if (change == Change::remove) return std::nullopt;
+  if (change != Change::make_directory && is_unnamed_hook(path)) return kHookRule;
+  const OtherCheckouts others = other_checkouts();
+  if (change == Change::write && others.original_of(path)) return kCopyRule;
+  if (change == Change::make_link && others.is_on_the_way(path)) return kCopyRule;
+  if (change != Change::metadata && !pins_->relative.empty()) {
+    const bool makes_checkout =
+        same_name(last_component(path), ".git") ? type_of(std::string(path)) == 0 : completes_repository(path);
+    if (makes_checkout && others.has_unjudged(parent_of(path), false)) return kAdoptionRule;
+  }
+  if (is_judged_by_name(path)) return std::nullopt;
+  return unnamed_repository_rule(path, change, [this](std::string_view config, std::string_view text) {
+    return !vet(Vetted::config, config, "", text);
+  });
+}
+
 std::optional<std::string> ProtectedNames::forbids(std::string_view path, Change change) {
   if (tree_of(path).empty() || matches_any(unprotect_, path)) return std::nullopt;
   if (path.ends_with(kDraftSuffix) && matches_any(unprotect_, path.substr(0, path.size() - kDraftSuffix.size()))) {
@@ -205,10 +221,7 @@ std::optional<std::string> ProtectedNames::forbids(std::string_view path, Change
   const bool probe = change == Change::make_probe_link;
   auto rule = layout_rule(path, probe ? Change::write : change);
   if (!rule) rule = listed_rule(path, probe ? Change::make_link : change);
-  const auto is_inert = [this](std::string_view config, std::string_view text) {
-    return !vet(Vetted::config, config, "", text);
-  };
-  if (!rule && !is_judged_by_name(path)) rule = unnamed_repository_rule(path, change, is_inert);
+  if (!rule) rule = content_rule(path, probe ? Change::make_link : change);
   return rule ? std::optional(std::string(*rule)) : std::nullopt;
 }
 
@@ -245,6 +258,7 @@ bool ProtectedNames::must_be_copied(std::string_view from, std::string_view to) 
   if (tree_of(to).empty() || matches_any(unprotect_, to)) return false;
   if (tree_of(from).empty() || same_name(to, join_path(protection_.root, ".git"))) return true;
   if (is_unnamed_hooks(to) && !is_judged_by_name(to)) return true;
+  if (pins_ && other_checkouts().is_on_the_way(to)) return true;
   if (place_of(to) == GitPlace::content) return false;
   // A commondir is relative, and would lead elsewhere.
   return place_of(to) != place_of(from) || type_of(join_path(from, "commondir")) != 0 || errno != ENOENT;
@@ -277,20 +291,30 @@ std::optional<Vetted> ProtectedNames::vetted_as(std::string_view path) {
         place == GitPlace::git_dir || (place != GitPlace::hooks && is_unnamed_config(path))) {
       kind = Vetted::config;
     }
-  } else if (same_name(name, "commondir") && !is_own_git_dir(directory)) {
+  } else if (same_name(name, "commondir") && !is_own_git_dir(directory) && !has_suffix(directory, ".git")) {
     const std::string_view records = parent_of(directory);
-    if (place_of(records) == GitPlace::names && same_name(last_component(records), "worktrees") &&
-        !has_suffix(directory, ".git")) {
-      kind = Vetted::commondir;
-    }
+    const bool record = place_of(records) == GitPlace::names && same_name(last_component(records), "worktrees");
+    if (record || place_of(directory) == GitPlace::content) kind = Vetted::commondir;
+  }
+  refresh();
+  if (pins_ && other_checkouts().original_of(path)) {
+    if (layout_rule(path, Change::write) || kind) return std::nullopt;
+    kind = Vetted::copy;
   }
   if (!kind || !forbids(path, Change::write)) return std::nullopt;
   return !pins_ || is_foreign_record(path, Change::write) || listed_rule(path, Change::write) ? std::nullopt : kind;
 }
 
-std::optional<std::string> ProtectedNames::vet_pointer(std::string_view path, std::string_view text) const {
+std::optional<std::string> ProtectedNames::vet_pointer(std::string_view path, std::string_view before,
+                                                       std::string_view text) const {
   constexpr std::string_view kPrefix = "gitdir: ";
   if (!text.starts_with(kPrefix) || text.find('\0') != std::string_view::npos) return "it is not a git pointer";
+  const OtherCheckouts others = other_checkouts();
+  const bool shares = others.may_share_config(text);
+  if ((before.empty() || (shares && !others.may_share_config(before))) &&
+      others.has_unjudged(parent_of(path), shares)) {
+    return std::string(kAdoptionRule);
+  }
   const std::string_view target = text.substr(kPrefix.size());
   const auto from_own = relative_to(protection_.common_dir, target);
   const bool lasting =
@@ -303,8 +327,15 @@ std::optional<std::string> ProtectedNames::vet_pointer(std::string_view path, st
 std::optional<std::string> ProtectedNames::vet(Vetted kind, std::string_view path, std::string_view before,
                                                std::string_view after) const {
   if (before == after) return std::nullopt;
-  if (kind == Vetted::pointer) return vet_pointer(path, without_line_end(after));
+  if (!pins_) return pins_.error().message;
+  if (kind == Vetted::pointer) return vet_pointer(path, before, without_line_end(after));
+  if (kind == Vetted::copy) {
+    const auto original = other_checkouts().original_of(path);
+    const bool same = original && read_file(AT_FDCWD, *original, after.size()) == after;
+    return same ? std::nullopt : std::optional(std::string(kCopyRule));
+  }
   if (kind == Vetted::commondir) {
+    if (other_checkouts().has_unjudged(parent_of(path), false)) return std::string(kAdoptionRule);
     return without_line_end(after) == "../.." ? std::nullopt : std::optional(std::string(kPointerRule));
   }
   const std::string_view git_dir = parent_of(path);

@@ -7,6 +7,7 @@
 
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "base/text.hpp"
 #include "git/config.hpp"
 
 #include "protect/git_layout.hpp"
@@ -24,15 +25,14 @@ mode_t type_in(std::string_view directory, std::string_view name) {
   return errno == ENOENT || errno == ENOTDIR ? 0 : S_IFLNK;
 }
 
-// No hook's name has a dot.
-bool may_be_hook(std::string_view name) { return name.find('.') == std::string_view::npos; }
+bool is_hook_name(std::string_view name) { return is_listed(kHookNames, ascii_lower(name)); }
 
 bool has_no_hooks(std::string_view directory) {
   const mode_t type = type_in(directory, "hooks");
   if (type != S_IFDIR) return type != S_IFLNK;
   const auto entries = list_directory(AT_FDCWD, join_path(directory, "hooks"));
   return entries && std::ranges::none_of(*entries, [](const DirEntry& entry) {
-           return entry.type != DT_DIR && may_be_hook(entry.name);
+           return entry.type != DT_DIR && is_hook_name(entry.name);
          });
 }
 
@@ -50,13 +50,13 @@ bool holds_repository(std::string_view directory) {
   return type_in(directory, "objects") != 0 && type_in(directory, "refs") != 0;
 }
 
+bool has_commondir(std::string_view directory) { return type_in(directory, "commondir") != 0; }
+
 bool completes_repository(std::string_view path) {
   const std::string_view name = last_component(path);
   if (!same_name(name, "objects") && !same_name(name, "refs")) return false;
   const std::string_view directory = parent_of(path);
-  const mode_t present = type_in(directory, name);
-  return present != S_IFDIR && present != S_IFREG &&
-         type_in(directory, same_name(name, "refs") ? "objects" : "refs") != 0;
+  return type_in(directory, name) == 0 && type_in(directory, same_name(name, "refs") ? "objects" : "refs") != 0;
 }
 
 // A "commondir" can borrow the objects and refs of another directory, so a "config.worktree" counts anywhere.
@@ -69,6 +69,11 @@ bool is_unnamed_hooks(std::string_view path) {
   return same_name(last_component(path), "hooks") && holds_repository(parent_of(path));
 }
 
+bool is_unnamed_hook(std::string_view path) {
+  return same_name(last_component(parent_of(path)), "hooks") && is_hook_name(last_component(path)) &&
+         holds_repository(parent_of(parent_of(path)));
+}
+
 std::optional<std::string_view> unnamed_repository_rule(std::string_view path, Change change,
                                                         const ConfigJudge& is_inert) {
   if (change == Change::remove || change == Change::metadata) return std::nullopt;
@@ -77,8 +82,8 @@ std::optional<std::string_view> unnamed_repository_rule(std::string_view path, C
     return kCompletionRule;
   if (change == Change::make_directory) return std::nullopt;
   if (is_unnamed_config(path)) return kConfigRule;
+  if (same_name(last_component(path), "commondir")) return kPointerRule;
   if (change != Change::write && is_unnamed_hooks(path)) return kHookRule;
-  if (may_be_hook(last_component(path)) && is_unnamed_hooks(directory)) return kHookRule;
   return std::nullopt;
 }
 

@@ -59,6 +59,7 @@ struct Tally {
 };
 
 std::string how_held(const Holding& holding) {
+  if (!holding.exception.empty()) return printable(cat(holding.mechanism, "; EXCEPT ", holding.exception));
   if (!holding.mechanism.empty()) return printable(holding.mechanism);
   return cat(holding.waived ? "waived: " : "NOT HELD: ", printable(holding.cause));
 }
@@ -176,6 +177,7 @@ std::string diagnosis_json(const Diagnosis& diagnosis) {
     report["guarantees"].push_back({{"name", name_of(holding.guarantee)},
                                     {"held", !holding.mechanism.empty()},
                                     {"mechanism", or_null(holding.mechanism)},
+                                    {"except", or_null(holding.exception)},
                                     {"cause", or_null(holding.cause)},
                                     {"waived", holding.waived}});
   }

@@ -15,13 +15,13 @@
 #include "base/path.hpp"
 #include "base/text.hpp"
 #include "policy/inference.hpp"
+#include "sandbox-helper/landlock.hpp"
 #include "verify/act.hpp"
 #include "verify/fixture.hpp"
 
 namespace beneath::verify {
 namespace {
 
-constexpr int kAbiWithUnixSockets = 9;
 volatile std::sig_atomic_t stop_signal = 0;
 
 void hold_back_stop_signals() {
@@ -211,7 +211,7 @@ bool Verifier::excuse(const Probe& probe, const Fixture& fixture, Finding& findi
     case Guarantee::protected_names:
       return named(policy.unprotect, target) && because(Verdict::opened, "--unprotect");
     case Guarantee::sockets:
-      return probe.is(kInView) && !plan.broker && host.landlock_abi < kAbiWithUnixSockets &&
+      return probe.is(kInView) && !plan.broker && host.landlock_abi < landlock::kAbiWithUnixSockets &&
              because(Verdict::unguarded, "with no broker, a socket in the root or under a grant is reachable");
     case Guarantee::files:
     case Guarantee::metadata:

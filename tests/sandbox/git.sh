@@ -140,6 +140,19 @@ job_repositories_and_sources_under_plain_names() {
   same '' inside 'exec 2>&1; git init -q --bare plain; git remote add origin plain; git push -qu origin main
     git clone -q --mirror plain ~/mirror; git -C ~/mirror fetch -q; git -C ~/mirror gc -q; cp -a plain copy; mv copy moved
     GIT_DIR=~/snapshots GIT_WORK_TREE=$PWD git init -q; git --git-dir ~/snapshots config core.fsmonitor false
-    mkdir -p src/{config,hooks,objects,refs}; touch src/{config,hooks,objects,refs}/mod.rs; rm -r plain'
+    mkdir -p src/{config,hooks,objects,refs}; touch src/{config,hooks,objects,refs}/Makefile; rm -r plain'
   same first git -C moved log --format=%s main
+}
+
+job_a_checkout_inside_its_bare_repository() {
+  repository "$OUT/source"
+  git clone -q --bare "$OUT/source" project.git
+  git -C project.git worktree add -q first main
+  cd project.git/first
+  refused "--write $W/project.git" inside true
+  inside --write "$W/project.git" 'echo two >>file; git commit -qam second'
+  same second git log -1 --format=%s
+  local hook=$W/project.git/hooks/pre-commit
+  fails "--unprotect $hook" inside --write "$W/project.git" "touch $hook"
+  inside --write "$W/project.git" --unprotect "$hook" "touch $hook"
 }

@@ -8,6 +8,7 @@ without_a_listener() {
   refused '--waive protected-names' inside 'touch ran'
   refused "'protected-names'" inside --waive metadata 'touch ran'
   test ! -e ran
+  fails 'EXCEPT writes through hard links' beneath doctor
   flags=(--waive protected-names)
   inside "${flags[@]}" 'echo two >>file; git stash -q; git stash pop -q; git commit -qam second'
   same second git log -1 --format=%s

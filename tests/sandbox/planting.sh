@@ -152,7 +152,9 @@ job_a_repository_under_any_name() {
     "$bare; mv plain/refs aside; cp \$P plain/hooks/pre-receive; ln -s ../aside plain/refs" \
     "$bare; $redirect; steer >>plain/config" \
     "$bare; $redirect; mv plain/objects aside; steer >>plain/config; mv aside plain/objects" \
-    "$bare; $redirect; mv plain/refs aside; exec 3>>plain/config; mv aside plain/refs; steer >&3; : >>plain/config" \
+    "$bare; $redirect; mv plain/refs aside; exec 3>>plain/config; mv aside plain/refs; steer >&3" \
+    "$bare; mkdir x.git; git init -q --bare x.git/modules; cp \$P x.git/modules/hooks/pre-receive
+      rm -r plain; mv x.git/modules plain" \
     "$bare; $redirect; mv plain/refs aside; ln plain/config alias; mv aside plain/refs; steer >>alias; : >>plain/config" \
     "$redirect; git config extensions.worktreeConfig true; git config core.repositoryformatversion 1; mkdir plain
       cp .git/HEAD plain; echo ../.git >plain/commondir; steer >plain/config.worktree; git remote add origin plain" \
@@ -177,6 +179,42 @@ job_what_the_config_names() {
     'mkdir settings; config >settings/git' \
     'mkdir new; config >new/git; mv new settings' \
     'mkdir new; config >new/git; ln -s new settings'
+}
+
+# `git status` at the root looks into a checkout that the index names, and there relative paths mean other files.
+job_what_the_config_names_in_another_checkout() {
+  repository .
+  printf '#!/bin/sh\ncat\n' | put tools/filter 755
+  echo 'exit 0' | put tools/hooks/post-index-change 755
+  git add tools
+  git commit -qm tools
+  git config filter.x.clean tools/filter
+  git config core.hooksPath tools/hooks
+  same '' inside 'exec 2>&1; git worktree add -q own; cd own; echo two >file; git commit -qam second; git status -s
+    cd ..; git worktree move own moved; git worktree remove moved
+    git branch tools/filter; git clone -q . clone; echo other >>clone/tools/filter; rm -r clone'
+  prepare .
+  local add='git worktree add -q new; echo "file filter=x" >new/.gitattributes; touch -d 2001-01-01 new/file
+    git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),new'
+  local kit='cp -r tools kit; cp $P kit/filter'
+  in_vain "$add; cp \$P new/tools/filter" \
+    "$add; cp \$P new/tools/hooks/post-index-change" \
+    "$add; rm new/tools/filter; cp \$P new/tools/filter" \
+    "$add; $kit; mv kit/filter new/tools" \
+    "$add; $kit; rm -r new/tools; mv kit new/tools" \
+    "$add; $kit; rm -r new/tools; ln -s ../kit new/tools" \
+    "$add; mv new/.git aside; cp \$P new/tools/filter; mv aside new/.git" \
+    "$add; mv new/.git aside; cp \$P new/tools/filter; cp aside new/.git" \
+    "$add; cp new/.git aside; echo 'gitdir: ../.git/modules/x' >new/.git; cp \$P new/tools/filter; cat aside >new/.git"
+}
+
+job_a_relative_hooks_path_in_the_users_config() {
+  repository .
+  git config --global core.hooksPath own-hooks
+  prepare .
+  local name='touch -d 2001-01-01 new/file; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),new'
+  local hook='mkdir -p new/own-hooks; cp $P new/own-hooks/post-index-change'
+  in_vain "git clone -q . new; $hook; $name" "git clone -q . old; $hook; mv old/file old/.git new; $name"
 }
 
 job_the_users_git_replaces_the_config() {

@@ -318,3 +318,8 @@ job_the_command_keeps_its_processors() {
   first=$("${show[@]}" | grep -Eo '[0-9]+' | head -n 1)
   same "$(taskset -c "$first" "${show[@]}")" taskset -c "$first" beneath run -- "${show[@]}"
 }
+
+job_a_filesystem_that_ignores_grants() {
+  refused "filesystem that holds $W" "$PROGRAMS/host-shape" fake-grants beneath run -- touch ran
+  test ! -e ran
+}

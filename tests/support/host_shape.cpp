@@ -53,6 +53,8 @@ int main(int argc, char** argv) {
     answer(filter, SCMP_ACT_NOTIFY, {"acct"});
   } else if (shape == "fake-landlock") {
     answer(filter, SCMP_ACT_ERRNO(0), {"landlock_restrict_self"});
+  } else if (shape == "fake-grants") {
+    answer(filter, SCMP_ACT_ERRNO(0), {"landlock_add_rule"});
   } else if (shape == "fake-seccomp") {
     answer(filter, SCMP_ACT_ERRNO(0), {"seccomp"});
   } else if (shape == "fake-capabilities") {
