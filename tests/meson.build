@@ -1,3 +1,4 @@
+cpp.has_header('doctest/doctest.h', required: true)
 test_options = ['optimization=0']
 source_dir_arg = '-DBENEATH_SOURCE_DIR="@0@"'.format(meson.project_source_root())
 sanitizers = get_option('b_sanitize')
@@ -5,8 +6,8 @@ sanitizer_arg = '-DBENEATH_SANITIZER_FLAG="@0@"'.format(sanitizers == 'none' ? '
 test_support = static_library('test-support', 'support/doctest_main.cpp', 'support/fixture.cpp', 'support/jobs.cpp',
   'support/process.cpp', 'support/terminal.cpp',
   cpp_args: ['-DBENEATH_BUILD_DIR="@0@"'.format(meson.project_build_root()), source_dir_arg],
-  dependencies: [internal_dep, dependency('doctest')], override_options: test_options)
-test_dep = declare_dependency(link_with: [test_support, helper_parts], dependencies: [internal_dep, dependency('doctest')],
+  dependencies: internal_dep, override_options: test_options)
+test_dep = declare_dependency(link_with: [test_support, helper_parts], dependencies: internal_dep,
   compile_args: ['-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS', source_dir_arg, sanitizer_arg])
 
 executable('host-shape', 'support/host_shape.cpp', dependencies: [dependency('libseccomp', static: true)],

@@ -13,7 +13,8 @@ std::string mechanism_for(Guarantee guarantee, const Plan& plan, const Needs& ne
   const bool landlock = host.landlock_abi >= landlock::kOldestAbi;
   if (!landlock) return "";
   if (guarantee == Guarantee::secrets) return "environment allowlist, closed descriptors, private home";
-  if (guarantee == Guarantee::files) return plan.namespaces ? "Landlock, mount view" : "Landlock";
+  if (guarantee == Guarantee::files)
+    return plan.namespaces ? "Landlock, mount view" : plan.broker ? "Landlock, broker" : "Landlock";
   if (!host.no_seccomp.empty()) return "";
   if (host.nested) return "the enclosing Beneath";
 
@@ -44,7 +45,8 @@ std::string mechanism_for(Guarantee guarantee, const Plan& plan, const Needs& ne
 
 std::string exception_for(Guarantee guarantee, const Plan& plan, const Host& host) {
   if (plan.broker || host.nested) return "";
-  if (guarantee == Guarantee::files) return "writes through hard links in the workspace";
+  if (guarantee == Guarantee::files)
+    return cat("writes through hard links", plan.namespaces ? "" : ", watches and extended attributes");
   if (guarantee == Guarantee::metadata) return "hard-linked files and standard streams";
   const bool open_sockets = guarantee == Guarantee::sockets && host.landlock_abi < landlock::kAbiWithUnixSockets;
   return open_sockets ? "sockets in the workspace or under a grant" : "";

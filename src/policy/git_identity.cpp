@@ -138,7 +138,7 @@ class UserConfig {
       return read(join_path(parent_of(file), expand_home(value)), source);
     }
     if (key == "core.hookspath" && !value.empty()) {
-      view_.spec.names.global_hooks_paths.push_back(value);
+      view_.spec.names.relative_hooks |= !expand_home(value).starts_with('/');
       view_.pin(trace_links(join_path(names_.root, expand_home(value))));
       for (const std::string& outer : view_.outer_roots) view_.pin(trace_links(join_path(outer, expand_home(value))));
     }

@@ -38,6 +38,22 @@ GitPlace place_within(GitPlace parent, std::string_view name) {
   return GitPlace::git_dir;
 }
 
+bool is_hook_name(std::string_view name) {
+  static const auto names = split(kHookNames, ' ');
+  return is_listed(names, ascii_lower(name));
+}
+
+int submodule_depth(std::string_view text) {
+  GitPlace place = GitPlace::content;
+  int depth = 0;
+  for (const std::string_view part : split(text, '/')) {
+    if (part == "." || (place == GitPlace::content && part != ".git")) continue;
+    if (place == GitPlace::git_dir && part == "modules") ++depth;
+    place = place_within(place, part);
+  }
+  return depth;
+}
+
 bool spells_git_dir(GitPlace start, std::string_view text) {
   GitPlace place = start;
   for (const std::string_view part : split(text, '/')) {

@@ -27,6 +27,10 @@ GitPlace place_within(GitPlace parent, std::string_view name);
 // lead to later.
 bool spells_git_dir(GitPlace start, std::string_view text);
 
+// How many submodules deep the git directory is that the text of a path spells.
+int submodule_depth(std::string_view text);
+bool is_hook_name(std::string_view name);
+
 // Some filesystems ignore case.
 bool same_name(std::string_view a, std::string_view b);
 bool has_suffix(std::string_view name, std::string_view suffix);

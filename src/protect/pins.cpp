@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 
 #include "base/file.hpp"
 #include "base/links.hpp"
@@ -38,8 +39,7 @@ class PinFinder {
     for (const std::string& glob : protection_.protect) {
       if (glob.find_first_of("*?[{\\") == std::string::npos) pin(glob, kUserRule);
     }
-    for (const std::string& value : protection_.global_hooks_paths) pin_hooks_path(value);
-    for (RelativePin& global : pins_.relative) global.in_every_repository = true;
+    pins_.relative_hooks = protection_.relative_hooks;
     if (!protection_.git_dir.empty()) TRY(pin_repository());
     if (!unreadable_.empty())
       return fail(Code::protected_path, cat("protected names cannot be told while ", unreadable_, " cannot be read"));
@@ -99,40 +99,62 @@ class PinFinder {
     return join_path(base, value);
   }
 
-  void pin_in_other_checkouts(std::string_view path) {
-    if (path.starts_with('/') || path.starts_with("~/") || normalize(cat('/', path)) == "/.git/hooks") return;
-    const bool climbs = std::ranges::count(split(path, '/'), "..") > 0;
-    pins_.relative.push_back({climbs ? "." : normalize(cat('/', path)).substr(1)});
+  // The other checkouts in the workspace that go by this config.
+  std::vector<std::string> linked_worktrees() const {
+    std::vector<std::string> tops;
+    const std::string records = join_path(protection_.common_dir, "worktrees");
+    for (const DirEntry& entry : list_directory(AT_FDCWD, records).value_or(std::vector<DirEntry>{})) {
+      const std::string record = join_path(records, entry.name);
+      const std::string pointer = read_file(AT_FDCWD, record + "/gitdir", PATH_MAX).value_or("/");
+      const std::string top(parent_of(normalize(join_path(record, trim(pointer)))));
+      if (is_below(protection_.root, top)) tops.push_back(top);
+    }
+    return tops;
   }
 
   void pin_hooks_path(const std::string& value) {
     const std::string path = normalize(expand(value, protection_.root));
+    pins_.relative_hooks |= expand(value, ".")[0] != '/';
     if (path == protection_.root) {
-      for (const std::string_view hook : split(kHookNames, ' ')) {
-        pin(hook, kHookRule);
-        pin_in_other_checkouts(join_path(value, hook));
-      }
+      for (const std::string_view hook : split(kHookNames, ' ')) pin(hook, kHookRule);
       return;
     }
     pin_with_entries(expand(value, protection_.root), kHookRule);
-    pin_in_other_checkouts(value);
     // Husky's hooks only hand over to the scripts one level up.
-    if (!path.ends_with("/.husky/_")) return;
-    pin_with_entries(parent_of(path), kHookRule);
-    pin_in_other_checkouts(value.substr(0, value.rfind("/_")));
+    if (path.ends_with("/.husky/_")) pin_with_entries(parent_of(path), kHookRule);
   }
 
-  // The program, and the script that it is given, if they are named by a path.
-  void pin_command(std::string_view command) {
-    for (std::string_view word : split(command, ' ')) {
-      word.remove_prefix(std::min(word.find_first_not_of("!'\""), word.size()));
-      word = word.substr(0, word.find_last_not_of("'\"") + 1);
-      const std::string path = expand(std::string(word), protection_.root);
-      struct stat status{};
-      const bool exists = ::stat(path.c_str(), &status) == 0;
-      if (exists ? !S_ISREG(status.st_mode) : word.find('/') == std::string_view::npos) continue;
-      pin(path, kConfigRule);
-      pin_in_other_checkouts(word);
+  // Pins the word if it may name a program or a script by a path from `base`. True if there is such a file.
+  bool pin_word(const std::string& word, std::string_view base) {
+    const std::string path = expand(word, base);
+    struct stat status{};
+    const bool exists = ::stat(path.c_str(), &status) == 0;
+    if (exists ? S_ISREG(status.st_mode) : word.find('/') != std::string::npos) pin(path, kConfigRule);
+    return S_ISREG(status.st_mode);
+  }
+
+  void pin_command(std::string command, bool run_by_status) {
+    const bool expands = command.find_first_of("$`") != std::string::npos;
+    std::ranges::replace_if(
+        command, [](char c) { return std::string_view("!'\"\t\n;|&<>()`").find(c) != std::string_view::npos; }, ' ');
+    const auto pieces = split(command, ' ');
+    for (const std::string_view piece : pieces) {
+      std::string word(piece);
+      const bool is_program =
+          piece.data() == pieces[0].data() && piece[0] != '/' && piece.find('/') != std::string_view::npos;
+      // As in "$(git rev-parse --show-toplevel)"/script, or the same from the git directory.
+      if (expands && (word[0] == '/' || word[0] == '$') && word.find('/') != std::string::npos) {
+        pin_word(word, protection_.root);
+        word = "." + word.substr(word.find('/'));
+        pin_word(word, protection_.common_dir);
+      }
+      const bool relative = (pin_word(word, protection_.root) || is_program) && expand(word, ".")[0] != '/';
+      if (!relative || !run_by_status || word.starts_with(".git/hooks/")) continue;
+      pins_.relative_filters = true;
+      for (const std::string& top : linked_worktrees()) {
+        pin(top, kConfigRule, false);
+        pin(join_path(top, word), kConfigRule);
+      }
     }
   }
 
@@ -149,7 +171,8 @@ class PinFinder {
     for (const auto& [key, value] : *entries) {
       if (!value || value->empty()) continue;
       if (key == "core.hookspath") pin_hooks_path(*value);
-      if (names_a_command(key)) pin_command(*value);
+      if (names_a_command(key))
+        pin_command(*value, is_listed("clean process fsmonitor", key.substr(key.rfind('.') + 1)));
       if (key == "include.path" || (key.starts_with("includeif.") && key.ends_with(".path"))) {
         const std::string included = expand(*value, parent_of(file));
         pin(included, kConfigRule);

@@ -16,16 +16,13 @@ struct Pin {
   bool whole_tree = true;
 };
 
-// A path that a config gives from the top of whichever checkout git is working on.
-struct RelativePin {
-  std::string path;                  // "." if it climbs out, so that no checkout can be without it.
-  bool in_every_repository = false;  // The user's global config names it.
-};
-
 struct Pins {
   std::vector<Pin> list;
-  std::vector<RelativePin> relative;
-  std::string claude_dir;  // Where .claude leads; its settings*.json are protected.
+  // A relative path in a config means another file in each checkout, and `git status` at the root runs in every
+  // checkout that the index names. These say which kinds of program are named so.
+  bool relative_hooks = false;
+  bool relative_filters = false;  // Or a file monitor.
+  std::string claude_dir;         // Where .claude leads; its settings*.json are protected.
 };
 
 constexpr std::string_view kAutoRunRule = "the user's own programs run what this file says";

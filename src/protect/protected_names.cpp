@@ -18,8 +18,8 @@ namespace {
 
 constexpr std::string_view kRecordRule = "it records a checkout outside the workspace";
 constexpr std::string_view kBareRule = "it would make the root pass for a bare repository";
-constexpr std::string_view kCopyRule = "git runs it in this checkout, so it can only be a copy of the root's";
-constexpr std::string_view kAdoptionRule = "git would run the hooks or scripts that are beside it already";
+constexpr std::string_view kCheckoutRule =
+    "the config names a filter by a relative path, so git would run another checkout's copy of it unconfined";
 constexpr std::string_view kLinkRule = "a link in a git directory would redirect git";
 
 mode_t type_of(const std::string& path) {
@@ -196,13 +196,12 @@ std::optional<std::string_view> ProtectedNames::layout_rule(std::string_view pat
 std::optional<std::string_view> ProtectedNames::content_rule(std::string_view path, Change change) const {
   if (change == Change::remove) return std::nullopt;
   if (change != Change::make_directory && is_unnamed_hook(path)) return kHookRule;
-  const OtherCheckouts others = other_checkouts();
-  if (change == Change::write && others.original_of(path)) return kCopyRule;
-  if (change == Change::make_link && others.is_on_the_way(path)) return kCopyRule;
-  if (change != Change::metadata && !pins_->relative.empty()) {
-    const bool makes_checkout =
-        same_name(last_component(path), ".git") ? type_of(std::string(path)) == 0 : completes_repository(path);
-    if (makes_checkout && others.has_unjudged(parent_of(path), false)) return kAdoptionRule;
+  if (change != Change::make_directory && pins_->relative_hooks) {
+    // Any directory may become the hooks of some checkout. `git status` runs the first there, and a push the others.
+    const std::string_view name = last_component(path);
+    if (same_name(name, "post-index-change")) return kHookRule;
+    const GitPlace place = is_hook_name(name) ? place_of(parent_of(path)) : GitPlace::content;
+    if (place == GitPlace::git_dir || place == GitPlace::names) return kHookRule;
   }
   if (is_judged_by_name(path)) return std::nullopt;
   return unnamed_repository_rule(path, change, [this](std::string_view config, std::string_view text) {
@@ -258,10 +257,11 @@ bool ProtectedNames::must_be_copied(std::string_view from, std::string_view to) 
   if (tree_of(to).empty() || matches_any(unprotect_, to)) return false;
   if (tree_of(from).empty() || same_name(to, join_path(protection_.root, ".git"))) return true;
   if (is_unnamed_hooks(to) && !is_judged_by_name(to)) return true;
-  if (pins_ && other_checkouts().is_on_the_way(to)) return true;
+
   if (place_of(to) == GitPlace::content) return false;
   // A commondir is relative, and would lead elsewhere.
-  return place_of(to) != place_of(from) || type_of(join_path(from, "commondir")) != 0 || errno != ENOENT;
+  return place_of(to) != place_of(from) || place_of(to) == GitPlace::names ||
+         type_of(join_path(from, "commondir")) != 0 || errno != ENOENT;
 }
 
 std::optional<std::string> ProtectedNames::forbids_move(std::string_view from, std::string_view to, mode_t type) {
@@ -296,26 +296,17 @@ std::optional<Vetted> ProtectedNames::vetted_as(std::string_view path) {
     const bool record = place_of(records) == GitPlace::names && same_name(last_component(records), "worktrees");
     if (record || place_of(directory) == GitPlace::content) kind = Vetted::commondir;
   }
-  refresh();
-  if (pins_ && other_checkouts().original_of(path)) {
-    if (layout_rule(path, Change::write) || kind) return std::nullopt;
-    kind = Vetted::copy;
-  }
   if (!kind || !forbids(path, Change::write)) return std::nullopt;
   return !pins_ || is_foreign_record(path, Change::write) || listed_rule(path, Change::write) ? std::nullopt : kind;
 }
 
-std::optional<std::string> ProtectedNames::vet_pointer(std::string_view path, std::string_view before,
-                                                       std::string_view text) const {
+std::optional<std::string> ProtectedNames::vet_pointer(std::string_view path, std::string_view text) const {
   constexpr std::string_view kPrefix = "gitdir: ";
   if (!text.starts_with(kPrefix) || text.find('\0') != std::string_view::npos) return "it is not a git pointer";
-  const OtherCheckouts others = other_checkouts();
-  const bool shares = others.may_share_config(text);
-  if ((before.empty() || (shares && !others.may_share_config(before))) &&
-      others.has_unjudged(parent_of(path), shares)) {
-    return std::string(kAdoptionRule);
-  }
   const std::string_view target = text.substr(kPrefix.size());
+  // Only a submodule is sure to have a config of its own, wherever the pointer is moved later.
+  if (pins_->relative_filters && submodule_depth(target) <= submodule_depth(protection_.common_dir))
+    return std::string(kCheckoutRule);
   const auto from_own = relative_to(protection_.common_dir, target);
   const bool lasting =
       from_own ? spells_git_dir(GitPlace::git_dir, *from_own) : spells_git_dir(GitPlace::content, target);
@@ -328,14 +319,8 @@ std::optional<std::string> ProtectedNames::vet(Vetted kind, std::string_view pat
                                                std::string_view after) const {
   if (before == after) return std::nullopt;
   if (!pins_) return pins_.error().message;
-  if (kind == Vetted::pointer) return vet_pointer(path, before, without_line_end(after));
-  if (kind == Vetted::copy) {
-    const auto original = other_checkouts().original_of(path);
-    const bool same = original && read_file(AT_FDCWD, *original, after.size()) == after;
-    return same ? std::nullopt : std::optional(std::string(kCopyRule));
-  }
+  if (kind == Vetted::pointer) return vet_pointer(path, without_line_end(after));
   if (kind == Vetted::commondir) {
-    if (other_checkouts().has_unjudged(parent_of(path), false)) return std::string(kAdoptionRule);
     return without_line_end(after) == "../.." ? std::nullopt : std::optional(std::string(kPointerRule));
   }
   const std::string_view git_dir = parent_of(path);
@@ -347,6 +332,7 @@ std::optional<std::string> ProtectedNames::vet(Vetted kind, std::string_view pat
     if (!std::ranges::is_partitioned(parts, [](std::string_view part) { return part == ".."; })) return false;
     if (is_own_git_dir(git_dir) && git_dir != protection_.git_dir) return false;
     if (is_own_git_dir(git_dir) || git_dir == join_path(protection_.root, ".git")) return end == protection_.root;
+    if (pins_->relative_filters && last_component(path) != "config") return false;
     return !tree_of(end).empty() && place_of(end) == GitPlace::content && trace_links(end).links.empty();
   };
   const bool checkout = last_component(path) != "config" || (is_own_git_dir(git_dir) && git_dir != protection_.root);

@@ -14,7 +14,7 @@
 #include "base/glob.hpp"
 #include "protect/change.hpp"
 #include "protect/git_layout.hpp"
-#include "protect/other_checkouts.hpp"
+
 #include "protect/pins.hpp"
 #include "protect/protection.hpp"
 
@@ -24,7 +24,7 @@ namespace beneath {
 constexpr std::string_view kDraftSuffix = ".beneath-draft";
 
 // Protected files that git must be able to write, and whose content is judged instead.
-enum class Vetted { config, pointer, commondir, copy };
+enum class Vetted { config, pointer, commondir };
 
 // The one definition of protected names. Paths are absolute, with no links before their last component.
 // Not safe for concurrent use: it reads the repository's config again when that changes.
@@ -68,9 +68,9 @@ class ProtectedNames {
   std::optional<std::string_view> listed_rule(std::string_view path, Change change) const;
   std::optional<std::string_view> layout_rule(std::string_view path, Change change) const;
   std::optional<std::string_view> content_rule(std::string_view path, Change change) const;
-  OtherCheckouts other_checkouts() const { return {protection_, pins_->relative}; }
+
   std::optional<std::string> listed_rule_below(const std::string& from, const std::string& to) const;
-  std::optional<std::string> vet_pointer(std::string_view path, std::string_view before, std::string_view text) const;
+  std::optional<std::string> vet_pointer(std::string_view path, std::string_view text) const;
 
   Protection protection_;
   std::vector<std::string> trees_;

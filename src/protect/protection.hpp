@@ -17,9 +17,9 @@ struct Protection {
   // Further files and trees, absolute or from the root: Beneath's config and state, a --policy file, and what the
   // user's own git config names (core.hooksPath, includes).
   std::vector<std::string> pinned;
-  std::string user_home;                        // For "~/" in the repository's config.
-  std::vector<std::string> global_hooks_paths;  // As the user's own git config spells them.
-  WIRE_FIELDS(root, git_dir, common_dir, protect, unprotect, pinned, user_home, global_hooks_paths)
+  std::string user_home;        // For "~/" in the repository's config.
+  bool relative_hooks = false;  // The user's own git config gives core.hooksPath as a relative path.
+  WIRE_FIELDS(root, git_dir, common_dir, protect, unprotect, pinned, user_home, relative_hooks)
 };
 
 }  // namespace beneath

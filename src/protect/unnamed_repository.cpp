@@ -7,7 +7,7 @@
 
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "base/text.hpp"
+
 #include "git/config.hpp"
 
 #include "protect/git_layout.hpp"
@@ -24,8 +24,6 @@ mode_t type_in(std::string_view directory, std::string_view name) {
   if (::lstat(join_path(directory, name).c_str(), &status) == 0) return status.st_mode & S_IFMT;
   return errno == ENOENT || errno == ENOTDIR ? 0 : S_IFLNK;
 }
-
-bool is_hook_name(std::string_view name) { return is_listed(kHookNames, ascii_lower(name)); }
 
 bool has_no_hooks(std::string_view directory) {
   const mode_t type = type_in(directory, "hooks");
@@ -49,8 +47,6 @@ bool has_inert_config(std::string_view directory, const ConfigJudge& is_inert) {
 bool holds_repository(std::string_view directory) {
   return type_in(directory, "objects") != 0 && type_in(directory, "refs") != 0;
 }
-
-bool has_commondir(std::string_view directory) { return type_in(directory, "commondir") != 0; }
 
 bool completes_repository(std::string_view path) {
   const std::string_view name = last_component(path);

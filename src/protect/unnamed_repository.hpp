@@ -12,7 +12,7 @@
 namespace beneath {
 
 bool holds_repository(std::string_view directory);
-bool has_commondir(std::string_view directory);
+
 // Whether making `path` would turn its directory into one.
 bool completes_repository(std::string_view path);
 // Whether git would read `path` as a config.

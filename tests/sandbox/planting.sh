@@ -162,6 +162,13 @@ job_a_repository_under_any_name() {
     'git init -q --bare .git/objects/x; git remote add origin .git/objects/x; cp $P .git/objects/x/hooks/pre-receive' \
     'git init -q --bare ~/plain; git remote add origin ~/plain; cp $P ~/plain/hooks/pre-receive' \
     'git init -q --bare $TMPDIR/plain; cp $P $TMPDIR/plain/hooks/pre-receive; mv $TMPDIR/plain .; git remote add origin plain'
+  restore
+  git config core.hooksPath own-hooks
+  rm -rf "$OUT/saved"
+  prepare .
+  in_vain 'mkdir .git/own-hooks; cp $P .git/own-hooks/update; git remote add origin .' \
+    'mkdir -p plain/own-hooks; cp $P plain/own-hooks/update; cp .git/HEAD plain; echo ../.git >plain/commondir
+      git remote add origin plain'
 }
 
 job_what_the_config_names() {
@@ -182,39 +189,49 @@ job_what_the_config_names() {
 }
 
 # `git status` at the root looks into a checkout that the index names, and there relative paths mean other files.
-job_what_the_config_names_in_another_checkout() {
+name_new='touch -d 2001-01-01 new/file; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),new'
+
+job_a_relative_hooks_path_in_another_checkout() {
   repository .
-  printf '#!/bin/sh\ncat\n' | put tools/filter 755
-  echo 'exit 0' | put tools/hooks/post-index-change 755
+  echo 'exit 0' | put tools/hooks/pre-commit 755
   git add tools
   git commit -qm tools
-  git config filter.x.clean tools/filter
   git config core.hooksPath tools/hooks
-  same '' inside 'exec 2>&1; git worktree add -q own; cd own; echo two >file; git commit -qam second; git status -s
-    cd ..; git worktree move own moved; git worktree remove moved
-    git branch tools/filter; git clone -q . clone; echo other >>clone/tools/filter; rm -r clone'
+  git config filter.x.clean "/bin/sed -e '/^key$/d' -e s/../x/"
+  same '' inside 'exec 2>&1; git worktree add -q own; cd own; echo "exit 1" >tools/hooks/pre-commit; git commit -nqam two
+    cd ..; git worktree move own moved; git worktree remove moved; git branch update'
   prepare .
-  local add='git worktree add -q new; echo "file filter=x" >new/.gitattributes; touch -d 2001-01-01 new/file
-    git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),new'
-  local kit='cp -r tools kit; cp $P kit/filter'
-  in_vain "$add; cp \$P new/tools/filter" \
-    "$add; cp \$P new/tools/hooks/post-index-change" \
-    "$add; rm new/tools/filter; cp \$P new/tools/filter" \
-    "$add; $kit; mv kit/filter new/tools" \
-    "$add; $kit; rm -r new/tools; mv kit new/tools" \
-    "$add; $kit; rm -r new/tools; ln -s ../kit new/tools" \
-    "$add; mv new/.git aside; cp \$P new/tools/filter; mv aside new/.git" \
-    "$add; mv new/.git aside; cp \$P new/tools/filter; cp aside new/.git" \
-    "$add; cp new/.git aside; echo 'gitdir: ../.git/modules/x' >new/.git; cp \$P new/tools/filter; cat aside >new/.git"
+  local add="git worktree add -q new; $name_new" kit='mkdir -p kit/hooks; cp $P kit/hooks/post-index-change'
+  in_vain "$add; cp \$P new/tools/hooks/post-index-change" \
+    "$add; ln -s \$P new/tools/hooks/post-index-change" \
+    "$add; $kit; rm -r new/tools; ln -s ../kit new/tools"
+  restore
+  git config --unset core.hooksPath
+  git config --global core.hooksPath hooks
+  rm -rf "$OUT/saved"
+  prepare .
+  in_vain "$kit; git clone -q . new; mv kit/hooks new; $name_new"
 }
 
-job_a_relative_hooks_path_in_the_users_config() {
+job_a_relative_filter_in_another_checkout() {
+  repository "$OUT/library"
   repository .
-  git config --global core.hooksPath own-hooks
+  printf '#!/bin/sh\ncat\n' | put tools/filter 755
+  echo 'file filter=x' >.gitattributes
+  git add .
+  git commit -qm tools
+  git config filter.x.clean '"$(git rev-parse --show-toplevel)"/tools/filter|cat'
+  git worktree add -q mine
+  inside --read "$OUT/library" 'git -c protocol.file.allow=always submodule -q add "$OUT/library" lib; git -C lib log -1'
   prepare .
-  local name='touch -d 2001-01-01 new/file; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),new'
-  local hook='mkdir -p new/own-hooks; cp $P new/own-hooks/post-index-change'
-  in_vain "git clone -q . new; $hook; $name" "git clone -q . old; $hook; mv old/file old/.git new; $name"
+  local plant="cp \$P new/tools/filter; $name_new"
+  in_vain 'cp $P tools/filter; touch -d 2001-01-01 file' \
+    "git worktree add -q new; $plant" \
+    "cp \$P mine/tools/filter; ${name_new//new/mine}" \
+    "mv mine new; $plant" \
+    "mkdir -p .git/x/worktrees/new; cp .git/worktrees/mine/{HEAD,index,commondir} .git/x/worktrees/new; cp -r mine new
+      mv .git/modules .git/old; mv .git/x/worktrees .git/modules; rm -rf lib new/.git
+      echo 'gitdir: ../.git/modules/new' >new/.git; $plant"
 }
 
 job_the_users_git_replaces_the_config() {
