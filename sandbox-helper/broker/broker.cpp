@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "base/file.hpp"
+#include "base/processors.hpp"
 #include "sandbox-helper/step.hpp"
 #include "sandbox-helper/syscalls.hpp"
 
@@ -28,7 +29,20 @@ void Broker::serve_one() {
   if (!notification) return;
   vetting_.settle(false);
   Call call(*notification, listener_, threads_);
-  listener_.answer(call.id(), dispatch(call));
+  Answer answer = dispatch(call);
+  if (answer && answer->kind == Reply::Kind::descriptor && !sets_affinities_) {
+    answer = add_on_this_processor(call, *answer);
+  }
+  listener_.answer(call.id(), std::move(answer));
+}
+
+// Other wake-ups hand our processor straight over, but this one would go to an idle processor and back, which costs
+// more than creating a file. The caller has its own set again before it has its answer.
+Answer Broker::add_on_this_processor(const Call& call, const Reply& reply) const {
+  const int processor = ::sched_getcpu();
+  const Tether broker(0, processor);
+  const Tether caller(call.tid(), processor);
+  return relay(listener_.add_descriptor(call.id(), reply.descriptor.get(), reply.close_on_exec));
 }
 
 void Broker::tend() {
@@ -144,6 +158,8 @@ Answer Broker::dispatch(Call& call) {
     case SYS_prlimit64:
       return processes_.aimed_at(call, "prlimit", call.arg(0));
     case SYS_sched_setaffinity:
+      sets_affinities_ = true;
+      [[fallthrough]];
     case SYS_sched_setscheduler:
     case SYS_sched_setparam:
     case SYS_sched_setattr:

@@ -33,10 +33,12 @@ class Broker {
   Answer dispatch(Call& call);
   Answer dispatch_legacy(Call& call);
   Answer describe_sandbox() const;
+  Answer add_on_this_processor(const Call& call, const Reply& reply) const;
 
   const Context& context_;
   Listener listener_;
   Threads threads_;
+  bool sets_affinities_ = false;  // The job sets those of other threads, and we could undo that.
   DenialLog log_;
   Background background_{listener_};
   Gate gate_{context_, log_};

@@ -20,9 +20,9 @@ std::optional<seccomp_notif> Listener::receive() const {
 
 bool Listener::is_waiting(std::uint64_t id) const { return ::ioctl(fd(), SECCOMP_IOCTL_NOTIF_ID_VALID, &id) == 0; }
 
-int Listener::add_descriptor(std::uint64_t id, int descriptor, bool close_on_exec, bool as_answer) const {
+int Listener::add_descriptor(std::uint64_t id, int descriptor, bool close_on_exec) const {
   seccomp_notif_addfd request{.id = id,
-                              .flags = as_answer ? static_cast<std::uint32_t>(SECCOMP_ADDFD_FLAG_SEND) : 0U,
+
                               .srcfd = static_cast<std::uint32_t>(descriptor),
                               .newfd_flags = close_on_exec ? O_CLOEXEC : 0U};
   return ::ioctl(fd(), SECCOMP_IOCTL_NOTIF_ADDFD, &request);
@@ -30,10 +30,8 @@ int Listener::add_descriptor(std::uint64_t id, int descriptor, bool close_on_exe
 
 void Listener::answer(std::uint64_t id, Answer answer) const {
   if (answer && answer->kind == Reply::Kind::descriptor) {
-    const bool at_once = !answer->may_be_executed;
-    const int number = add_descriptor(id, answer->descriptor.get(), answer->close_on_exec, at_once);
-    if (number >= 0 && at_once) return;
-    answer = relay(number);
+    // Our copy is closed before the caller goes on, or its exec of the file would get ETXTBSY.
+    answer = relay(add_descriptor(id, answer->descriptor.get(), answer->close_on_exec));
   }
   seccomp_notif_resp response{.id = id};
   if (!answer) {

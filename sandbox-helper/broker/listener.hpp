@@ -22,7 +22,6 @@ struct Reply {
   std::int64_t value = 0;
   Fd descriptor;
   bool close_on_exec = false;
-  bool may_be_executed = false;  // Then our copy must be closed before the caller goes on, or its exec gets ETXTBSY.
 };
 
 // An error's `error_number` is what the caller gets.
@@ -35,9 +34,9 @@ inline Answer relay(long result) {
   if (result < 0) return error(errno);
   return Reply{Reply::Kind::value, result};
 }
-inline Answer hand_over(Fd descriptor, bool close_on_exec, bool may_be_executed = false) {
+inline Answer hand_over(Fd descriptor, bool close_on_exec) {
   if (!descriptor) return error(errno);
-  return Reply{Reply::Kind::descriptor, 0, std::move(descriptor), close_on_exec, may_be_executed};
+  return Reply{Reply::Kind::descriptor, 0, std::move(descriptor), close_on_exec};
 }
 
 // The seccomp notification descriptor. Safe for concurrent use.
@@ -51,8 +50,8 @@ class Listener {
   // Whether the caller still waits, and so whether its id still means it.
   bool is_waiting(std::uint64_t id) const;
   void answer(std::uint64_t id, Answer answer) const;
-  // Its number in the caller, or -1. With `as_answer`, that number is also the call's result.
-  int add_descriptor(std::uint64_t id, int descriptor, bool close_on_exec, bool as_answer = false) const;
+  // Its number in the caller, or -1.
+  int add_descriptor(std::uint64_t id, int descriptor, bool close_on_exec) const;
 
  private:
   Fd fd_;

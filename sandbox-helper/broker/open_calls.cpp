@@ -135,7 +135,7 @@ Answer OpenCalls::open_inside(Call& call, const Location& location, const Reques
   if ((flags & (O_CREAT | kTmpfile)) != 0) TRY(call.assume_umask());
   // These make no name and change no file: they fail, or give a file that has no name.
   if ((flags & kTmpfile) != 0 || location.trailing_slash) {
-    return hand_over(open_there(location, flags, request.mode), close_on_exec, true);
+    return hand_over(open_there(location, flags, request.mode), close_on_exec);
   }
   const auto status = is_exclusive(flags) ? std::nullopt : location.status();
   const mode_t mode = status ? status->stx_mode : request.mode;
@@ -166,7 +166,7 @@ Answer OpenCalls::open_inside(Call& call, const Location& location, const Reques
     gate_.note_made(location);
     gate_.note_newest(file.get());
   }
-  return hand_over(std::move(file), close_on_exec, (mode & 0111) != 0);
+  return hand_over(std::move(file), close_on_exec);
 }
 
 Answer OpenCalls::open_outside(Call& call, const Location& location, const Request& request) {
@@ -177,7 +177,7 @@ Answer OpenCalls::open_outside(Call& call, const Location& location, const Reque
   const Place* place = context.places.writable_around(location.path);
   if (status && S_ISDIR(status->stx_mode) && (flags & kTmpfile) != 0 && gate_.is_shut_inside(location)) {
     TRY(call.assume_umask());
-    return hand_over(Fd(::openat(location.object.get(), ".", flags | O_CLOEXEC, request.mode)), close_on_exec, true);
+    return hand_over(Fd(::openat(location.object.get(), ".", flags | O_CLOEXEC, request.mode)), close_on_exec);
   }
   if (status && !is_exclusive(flags) && gate_.is_shut_inside(location)) {
     if (S_ISFIFO(status->stx_mode)) return open_fifo(call, location, flags);

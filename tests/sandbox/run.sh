@@ -315,6 +315,7 @@ job_report_on_standard_output() {
 job_the_command_keeps_its_processors() {
   local show=(grep Cpus_allowed_list /proc/self/status) first
   same "$("${show[@]}")" beneath run -- "${show[@]}"
+  same "$("${show[@]}")" inside 'echo >made; grep Cpus_allowed_list /proc/$$/status'
   first=$("${show[@]}" | grep -Eo '[0-9]+' | head -n 1)
   same "$(taskset -c "$first" "${show[@]}")" taskset -c "$first" beneath run -- "${show[@]}"
 }
