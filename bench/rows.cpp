@@ -187,7 +187,7 @@ class Bench {
     const Argv curl{"curl", "-fsSo", "/dev/null", "http://" + server.endpoint};
     const Argv granted{built("beneath"), "run", "--allow-host", server.endpoint, "--"};
     const Pair pair = compare(command({}, granted + curl + Argv{"--proxytunnel", "--noproxy", ""}, root),
-                              command({}, curl + Argv{"--noproxy", "*"}, root), 5);
+                              command({}, curl + Argv{"--noproxy", "*"}, root), 20);
     return {Firehose::kBytes / pair.ours, Firehose::kBytes / pair.peer};
   }
 
