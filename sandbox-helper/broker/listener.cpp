@@ -21,10 +21,8 @@ std::optional<seccomp_notif> Listener::receive() const {
 bool Listener::is_waiting(std::uint64_t id) const { return ::ioctl(fd(), SECCOMP_IOCTL_NOTIF_ID_VALID, &id) == 0; }
 
 int Listener::add_descriptor(std::uint64_t id, int descriptor, bool close_on_exec) const {
-  seccomp_notif_addfd request{.id = id,
-
-                              .srcfd = static_cast<std::uint32_t>(descriptor),
-                              .newfd_flags = close_on_exec ? O_CLOEXEC : 0U};
+  seccomp_notif_addfd request{
+      .id = id, .srcfd = static_cast<std::uint32_t>(descriptor), .newfd_flags = close_on_exec ? O_CLOEXEC : 0U};
   return ::ioctl(fd(), SECCOMP_IOCTL_NOTIF_ADDFD, &request);
 }
 

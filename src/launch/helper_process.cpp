@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>

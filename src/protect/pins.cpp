@@ -99,17 +99,19 @@ class PinFinder {
     return join_path(base, value);
   }
 
-  // The other checkouts in the workspace that go by this config.
-  std::vector<std::string> linked_worktrees() const {
-    std::vector<std::string> tops;
+  // In the other checkouts in the workspace that go by this config, which must then stay where their records say.
+  void pin_in_linked_worktrees(const std::string& relative) {
     const std::string records = join_path(protection_.common_dir, "worktrees");
-    for (const DirEntry& entry : list_directory(AT_FDCWD, records).value_or(std::vector<DirEntry>{})) {
+    const auto entries = list_directory(AT_FDCWD, records);
+    if (!entries) return note_unreadable(records, entries.error().error_number);
+    for (const DirEntry& entry : *entries) {
       const std::string record = join_path(records, entry.name);
-      const std::string pointer = read_file(AT_FDCWD, record + "/gitdir", PATH_MAX).value_or("/");
+      const std::string pointer = read_file(AT_FDCWD, pin(record + "/gitdir", kConfigRule), PATH_MAX).value_or("/");
       const std::string top(parent_of(normalize(join_path(record, trim(pointer)))));
-      if (is_below(protection_.root, top)) tops.push_back(top);
+      if (!is_below(protection_.root, top)) continue;
+      pin(top, kConfigRule, false);
+      pin(join_path(top, relative), kConfigRule);
     }
-    return tops;
   }
 
   void pin_hooks_path(const std::string& value) {
@@ -151,10 +153,7 @@ class PinFinder {
       const bool relative = (pin_word(word, protection_.root) || is_program) && expand(word, ".")[0] != '/';
       if (!relative || !run_by_status || word.starts_with(".git/hooks/")) continue;
       pins_.relative_filters = true;
-      for (const std::string& top : linked_worktrees()) {
-        pin(top, kConfigRule, false);
-        pin(join_path(top, word), kConfigRule);
-      }
+      pin_in_linked_worktrees(word);
     }
   }
 

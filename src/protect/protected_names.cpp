@@ -47,7 +47,9 @@ std::string_view without_line_end(std::string_view text) { return text.substr(0,
 Result<ProtectedNames> ProtectedNames::make(Protection protection, std::vector<std::string> other_trees) {
   ProtectedNames names;
   for (const std::string& glob : protection.protect) names.protect_.push_back(TRY(Glob::compile(glob)));
-  for (const std::string& glob : protection.unprotect) names.unprotect_.push_back(TRY(Glob::compile(glob)));
+  for (const std::string& glob : protection.unprotect) {
+    names.unprotect_.push_back(TRY(Glob::compile(relative_to(protection.root, glob).value_or(glob))));
+  }
 
   // The root may have become a repository since it was resolved, or be a bare one.
   const auto type_in_root = [&](const char* name) { return type_of(join_path(protection.root, name)); };
@@ -257,7 +259,6 @@ bool ProtectedNames::must_be_copied(std::string_view from, std::string_view to) 
   if (tree_of(to).empty() || matches_any(unprotect_, to)) return false;
   if (tree_of(from).empty() || same_name(to, join_path(protection_.root, ".git"))) return true;
   if (is_unnamed_hooks(to) && !is_judged_by_name(to)) return true;
-
   if (place_of(to) == GitPlace::content) return false;
   // A commondir is relative, and would lead elsewhere.
   return place_of(to) != place_of(from) || place_of(to) == GitPlace::names ||

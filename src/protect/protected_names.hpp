@@ -14,7 +14,6 @@
 #include "base/glob.hpp"
 #include "protect/change.hpp"
 #include "protect/git_layout.hpp"
-
 #include "protect/pins.hpp"
 #include "protect/protection.hpp"
 
@@ -60,6 +59,7 @@ class ProtectedNames {
   void refresh();
   std::string_view tree_of(std::string_view path) const;
   GitPlace place_of(std::string_view path) const;
+  // Whether its directory is a git directory by name.
   bool is_judged_by_name(std::string_view path) const;
   bool is_own_git_dir(std::string_view path) const;
   bool matches_any(const std::vector<Glob>& globs, std::string_view path) const;
@@ -68,7 +68,6 @@ class ProtectedNames {
   std::optional<std::string_view> listed_rule(std::string_view path, Change change) const;
   std::optional<std::string_view> layout_rule(std::string_view path, Change change) const;
   std::optional<std::string_view> content_rule(std::string_view path, Change change) const;
-
   std::optional<std::string> listed_rule_below(const std::string& from, const std::string& to) const;
   std::optional<std::string> vet_pointer(std::string_view path, std::string_view text) const;
 

@@ -7,9 +7,7 @@
 
 #include "base/file.hpp"
 #include "base/path.hpp"
-
 #include "git/config.hpp"
-
 #include "protect/git_layout.hpp"
 #include "protect/pins.hpp"
 

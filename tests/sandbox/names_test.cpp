@@ -110,7 +110,7 @@ TEST_CASE("the names that are protected by default") {
 TEST_CASE("the policy adds names and takes them away") {
   const Layout layout;
   ProtectedNames names = layout.names({.protect = {"**/*.pem", "ci/run"},
-                                       .unprotect = {".envrc", ".git/hooks", "test.pem"},
+                                       .unprotect = {".envrc", ".git/hooks", layout.at("test.pem")},
                                        .pinned = {layout.at("policy.json")}});
   layout.check(names, {{"a/b.pem", "wdlrm"},
                        {"a", ""},

@@ -229,6 +229,7 @@ job_a_relative_filter_in_another_checkout() {
     "git worktree add -q new; $plant" \
     "cp \$P mine/tools/filter; ${name_new//new/mine}" \
     "mv mine new; $plant" \
+    "rm .git/worktrees/mine/gitdir; git config user.name Other; cp \$P mine/tools/filter; ${name_new//new/mine}" \
     "mkdir -p .git/x/worktrees/new; cp .git/worktrees/mine/{HEAD,index,commondir} .git/x/worktrees/new; cp -r mine new
       mv .git/modules .git/old; mv .git/x/worktrees .git/modules; rm -rf lib new/.git
       echo 'gitdir: ../.git/modules/new' >new/.git; $plant"
