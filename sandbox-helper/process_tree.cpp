@@ -13,9 +13,7 @@ namespace {
 template <class Predicate>
 std::vector<pid_t> processes_where(const Predicate& wanted) {
   std::vector<pid_t> found;
-  const auto proc = open_at(AT_FDCWD, "/proc", O_RDONLY | O_DIRECTORY);
-  if (!proc) return found;
-  for (const DirEntry& entry : list_directory(proc->get()).value_or(std::vector<DirEntry>{})) {
+  for (const DirEntry& entry : list_directory(AT_FDCWD, "/proc").value_or(std::vector<DirEntry>{})) {
     const auto pid = parse_number<pid_t>(entry.name);
     if (pid && wanted(*pid)) found.push_back(*pid);
   }

@@ -5,7 +5,6 @@
 #include <sys/resource.h>
 
 #include "base/file.hpp"
-#include "base/processors.hpp"
 #include "sandbox-helper/step.hpp"
 #include "sandbox-helper/syscalls.hpp"
 
@@ -30,19 +29,7 @@ void Broker::serve_one() {
   vetting_.settle(false);
   Call call(*notification, listener_, threads_);
   Answer answer = dispatch(call);
-  if (answer && answer->kind == Reply::Kind::descriptor && !sets_affinities_) {
-    answer = add_on_this_processor(call, *answer);
-  }
-  listener_.answer(call.id(), std::move(answer));
-}
-
-// Other wake-ups hand our processor straight over, but this one would go to an idle processor and back, which costs
-// more than creating a file. The caller has its own set again before it has its answer.
-Answer Broker::add_on_this_processor(const Call& call, const Reply& reply) const {
-  const int processor = ::sched_getcpu();
-  const Tether broker(0, processor);
-  const Tether caller(call.tid(), processor);
-  return relay(listener_.add_descriptor(call.id(), reply.descriptor.get(), reply.close_on_exec));
+  listener_.answer(call.id(), std::move(answer), sets_affinities_ ? std::nullopt : std::optional(call.tid()));
 }
 
 void Broker::tend() {

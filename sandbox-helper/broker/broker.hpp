@@ -33,7 +33,6 @@ class Broker {
   Answer dispatch(Call& call);
   Answer dispatch_legacy(Call& call);
   Answer describe_sandbox() const;
-  Answer add_on_this_processor(const Call& call, const Reply& reply) const;
 
   const Context& context_;
   Listener listener_;

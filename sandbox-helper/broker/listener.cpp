@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 
+#include "base/processors.hpp"
+
 namespace beneath::broker {
 
 Listener::Listener(Fd fd) : fd_(std::move(fd)) {
@@ -26,8 +28,17 @@ int Listener::add_descriptor(std::uint64_t id, int descriptor, bool close_on_exe
   return ::ioctl(fd(), SECCOMP_IOCTL_NOTIF_ADDFD, &request);
 }
 
-void Listener::answer(std::uint64_t id, Answer answer) const {
+void Listener::answer(std::uint64_t id, Answer answer, std::optional<pid_t> caller) const {
   if (answer && answer->kind == Reply::Kind::descriptor) {
+    // Other wake-ups hand our processor straight over, but this one would go to an idle processor and back, which costs
+    // more than creating a file. The caller has its own set again before it has its answer.
+    std::optional<Tether> ours;
+    std::optional<Tether> theirs;
+    if (caller) {
+      const int processor = ::sched_getcpu();
+      ours.emplace(0, processor);
+      theirs.emplace(*caller, processor);
+    }
     // Our copy is closed before the caller goes on, or its exec of the file would get ETXTBSY.
     answer = relay(add_descriptor(id, answer->descriptor.get(), answer->close_on_exec));
   }

@@ -49,7 +49,8 @@ class Listener {
   std::optional<seccomp_notif> receive() const;
   // Whether the caller still waits, and so whether its id still means it.
   bool is_waiting(std::uint64_t id) const;
-  void answer(std::uint64_t id, Answer answer) const;
+  // If `caller` is given, that thread is kept on our processor while it takes a descriptor.
+  void answer(std::uint64_t id, Answer answer, std::optional<pid_t> caller = std::nullopt) const;
   // Its number in the caller, or -1.
   int add_descriptor(std::uint64_t id, int descriptor, bool close_on_exec) const;
 

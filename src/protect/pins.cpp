@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <array>
 #include <climits>
 
 #include "base/file.hpp"
@@ -17,12 +16,10 @@
 namespace beneath {
 namespace {
 
-bool names_a_command(std::string_view key) {
-  constexpr auto kNames =
-      std::to_array<std::string_view>({"fsmonitor", "editor", "pager", "sshcommand", "askpass", "clean", "smudge",
-                                       "process", "textconv", "command", "external", "driver", "program", "helper"});
-  return std::ranges::find(kNames, key.substr(key.rfind('.') + 1)) != kNames.end() && !key.starts_with("alias.");
-}
+// The last parts of the keys that name a command, and of those whose command `git status` runs.
+constexpr std::string_view kCommandKeys =
+    "fsmonitor editor pager sshcommand askpass clean smudge process textconv command external driver program helper";
+constexpr std::string_view kStatusKeys = "clean process fsmonitor";
 
 class PinFinder {
  public:
@@ -170,8 +167,9 @@ class PinFinder {
     for (const auto& [key, value] : *entries) {
       if (!value || value->empty()) continue;
       if (key == "core.hookspath") pin_hooks_path(*value);
-      if (names_a_command(key))
-        pin_command(*value, is_listed("clean process fsmonitor", key.substr(key.rfind('.') + 1)));
+      const std::string name = key.substr(key.rfind('.') + 1);
+      if (is_listed(kCommandKeys, name) && !key.starts_with("alias."))
+        pin_command(*value, is_listed(kStatusKeys, name));
       if (key == "include.path" || (key.starts_with("includeif.") && key.ends_with(".path"))) {
         const std::string included = expand(*value, parent_of(file));
         pin(included, kConfigRule);

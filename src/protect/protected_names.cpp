@@ -205,10 +205,10 @@ std::optional<std::string_view> ProtectedNames::content_rule(std::string_view pa
     const GitPlace place = is_hook_name(name) ? place_of(parent_of(path)) : GitPlace::content;
     if (place == GitPlace::git_dir || place == GitPlace::names) return kHookRule;
   }
-  if (is_judged_by_name(path)) return std::nullopt;
-  return unnamed_repository_rule(path, change, [this](std::string_view config, std::string_view text) {
+  const auto rule = unnamed_repository_rule(path, change, [this](std::string_view config, std::string_view text) {
     return !vet(Vetted::config, config, "", text);
   });
+  return rule && !is_judged_by_name(path) ? rule : std::nullopt;
 }
 
 std::optional<std::string> ProtectedNames::forbids(std::string_view path, Change change) {
