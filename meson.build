@@ -17,38 +17,29 @@ endif
 if meson.is_subproject()
   add_project_arguments('-Wno-error', language: 'cpp')
 endif
-# glibc warns of getaddrinfo in a static program; src/net/dial.cpp keeps it from loading any module.
+# glibc warns of getaddrinfo in a static program; src/proxy/dial.cpp keeps it from loading any module.
 program_link_args = ['-Wl,--gc-sections'] + (static ? ['-static-pie', '-Wl,--no-fatal-warnings'] : [])
 
 includes = include_directories('include', 'src', '.')
 cpp.has_header('tl/expected.hpp', required: true)
-library_deps = [dependency('threads'), dependency('nlohmann_json')]
-foreach name : ['libcap', 'libutf8proc', 're2', 'sqlite3']
-  library_deps += dependency(name, static: static)
-endforeach
-
-# Each folder adds its files to these lists.
-library_sources = []
-cli_sources = []
-cli_deps = []
-check_sources = []
+version_arg = '-DBENEATH_VERSION="@0@"'.format(meson.project_version())
 
 subdir('src')
 subdir('sandbox-helper')
 subdir('include/beneath')
 subdir('packaging')
 
-version_arg = '-DBENEATH_VERSION="@0@"'.format(meson.project_version())
-beneath = executable('beneath', cli_sources, dependencies: [internal_dep, cli_deps],
-  link_with: helper_parts, cpp_args: version_arg, link_args: program_link_args, install: true)
-sandbox_check = executable('sandbox-check', check_sources, dependencies: internal_dep, cpp_args: version_arg,
+beneath = executable('beneath', 'src/front/cli/main.cpp', dependencies: [front_dep, helper_dep], cpp_args: version_arg,
+  link_args: program_link_args, install: true)
+sandbox_check = executable('sandbox-check', 'src/front/check/main.cpp', dependencies: front_dep, cpp_args: version_arg,
   link_args: program_link_args, install: true)
 
-beneath_dep = declare_dependency(link_with: libbeneath, include_directories: 'include',
+beneath_dep = declare_dependency(link_with: launcher_lib, include_directories: 'include',
   variables: {'helper': sandbox_helper.full_path()})
 meson.override_dependency('beneath', beneath_dep)
 
 if get_option('tests') and not meson.is_subproject()
+  internal_dep = declare_dependency(dependencies: [front_dep, proxy_dep, helper_dep])
   subdir('tests')
   subdir('bench')
 endif

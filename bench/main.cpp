@@ -5,9 +5,9 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "base/file.hpp"
-#include "base/text.hpp"
 #include "bench/rows.hpp"
+#include "common/base/file.hpp"
+#include "common/base/text.hpp"
 
 namespace beneath::bench {
 namespace {

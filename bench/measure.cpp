@@ -8,8 +8,8 @@
 #include <cstdio>
 #include <memory>
 
-#include "base/file.hpp"
-#include "base/text.hpp"
+#include "common/base/file.hpp"
+#include "common/base/text.hpp"
 
 namespace beneath::bench {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "base/error.hpp"
-#include "base/fd.hpp"
+#include "common/base/error.hpp"
+#include "common/base/fd.hpp"
 
 // Anything that goes wrong throws, so that no failure is ever timed as a success.
 namespace beneath::bench {

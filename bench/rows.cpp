@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <thread>
 
-#include "base/file.hpp"
-#include "base/text.hpp"
 #include "beneath/bundle.hpp"
-#include "tools/json.hpp"
+#include "common/base/file.hpp"
+#include "common/base/text.hpp"
+#include "launcher/tools/json.hpp"
 
 namespace beneath::bench {
 namespace {
@@ -144,10 +144,10 @@ class Bench {
 
   Pair compile() const {
     const std::string root = workspace();
-    shell(cat("cp -r ", shell_quote(setup_.top), "/{src/base,include/beneath} ."), root);
+    shell(cat("cp -r ", shell_quote(setup_.top), "/{src/common,include/beneath} ."), root);
     const Argv make{
         "sh", "-c",
-        R"sh(make -Bs -j"$(nproc)" CXX=/usr/bin/g++ CXXFLAGS='-std=c++20 -I.' $(ls base/*.cpp | sed 's/cpp$/o/'))sh"};
+        R"sh(make -Bs -j"$(nproc)" CXX=/usr/bin/g++ CXXFLAGS='-std=c++20 -I.' $(ls common/base/*.cpp | sed 's/cpp$/o/'))sh"};
     return compare(command({}, confined(make), root), command({}, make, root), 25);
   }
 

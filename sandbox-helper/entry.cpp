@@ -3,10 +3,10 @@
 #include <csignal>
 #include <cstring>
 
-#include "sandbox-helper/capabilities.hpp"
-#include "sandbox-helper/host.hpp"
-#include "sandbox-helper/setup.hpp"
-#include "sandbox-helper/supervisor.hpp"
+#include "sandbox-helper/setup/capabilities.hpp"
+#include "sandbox-helper/setup/host.hpp"
+#include "sandbox-helper/setup/setup.hpp"
+#include "sandbox-helper/supervisor/supervisor.hpp"
 
 namespace beneath {
 namespace {
@@ -31,27 +31,27 @@ void detach() {
 
 }  // namespace
 
-void run_helper(const Birth& birth) {
+void run_helper(const HelperOrigin& origin) {
   forget_launcher();
   const Channel control{Fd(kControlFd)};
   // Begun while the launcher is still working out the spec.
   FreshNamespaces fresh;
-  if (birth.in_namespaces) {
-    if (const auto begun = fresh.begin(birth.uid, birth.gid); !begun)
+  if (origin.in_namespaces) {
+    if (const auto begun = fresh.begin(origin.uid, origin.gid); !begun)
       ask_to_start_again(control, begun.error().message);
   }
   Progress progress;
-  progress.ready.host = probe_host(!birth.in_namespaces && birth.no_namespaces.empty());
-  if (!birth.no_namespaces.empty()) progress.ready.host.no_namespaces = birth.no_namespaces;
+  progress.ready.host = probe_host(!origin.in_namespaces && origin.no_namespaces.empty());
+  if (!origin.no_namespaces.empty()) progress.ready.host.no_namespaces = origin.no_namespaces;
   empty_bounding_set();
   auto setup = control.receive<Setup>();
   if (!setup) ::_exit(125);
   const HelperMode mode = setup->mode;
   if (mode == HelperMode::resident) detach();
 
-  auto sandbox = set_up(std::move(*setup), birth.in_namespaces ? &fresh : nullptr, progress);
+  auto sandbox = set_up(std::move(*setup), origin.in_namespaces ? &fresh : nullptr, progress);
   // The namespaces may be the cause. The next helper will find out.
-  if (!sandbox && birth.in_namespaces) ask_to_start_again(control, "");
+  if (!sandbox && origin.in_namespaces) ask_to_start_again(control, "");
   if (!sandbox) progress.ready.error = WireError::of(sandbox.error());
   std::vector<int> descriptors;
   descriptors.reserve(progress.for_launcher.size());

@@ -1,9 +1,9 @@
 #include <sys/socket.h>
 
-#include "base/file.hpp"
-#include "executor/worker.hpp"
+#include "common/base/file.hpp"
+#include "common/kernel/landlock.hpp"
 #include "sandbox-helper/entry.hpp"
-#include "sandbox-helper/landlock.hpp"
+#include "sandbox-helper/executor/worker.hpp"
 
 namespace beneath {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <string_view>
 
-#include "base/error.hpp"
-#include "base/fd.hpp"
-#include "base/text.hpp"
+#include "common/base/error.hpp"
+#include "common/base/fd.hpp"
+#include "common/base/text.hpp"
 
 namespace beneath {
 

@@ -2,9 +2,9 @@
 
 #include <csignal>
 
-#include "base/file.hpp"
-#include "base/text.hpp"
-#include "sandbox-helper/process_tree.hpp"
+#include "common/base/file.hpp"
+#include "common/base/text.hpp"
+#include "sandbox-helper/supervisor/process_tree.hpp"
 
 namespace beneath::broker {
 namespace {
@@ -37,7 +37,7 @@ int interruption_for(pid_t caller) {
 void* Background::run(void* argument) {
   Task& task = *static_cast<Task*>(argument);
   mask_interrupt(SIG_UNBLOCK);
-  Answer answer = task.work(task.subject.get());
+  CallResult answer = task.work(task.subject.get());
   mask_interrupt(SIG_BLOCK);
   task.subject.reset();
   if (!answer && answer.error().error_number == EINTR && task.interruption != 0) answer = error(task.interruption);
@@ -46,7 +46,7 @@ void* Background::run(void* argument) {
   return nullptr;
 }
 
-Answer Background::start(const Call& call, Fd subject, std::function<Answer(int)> work) {
+CallResult Background::start(const TrappedCall& call, Fd subject, std::function<CallResult(int)> work) {
   struct sigaction wake{};
   wake.sa_handler = [](int) {};
   ::sigaction(kInterrupt, &wake, nullptr);

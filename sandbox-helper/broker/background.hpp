@@ -6,7 +6,7 @@
 #include <functional>
 #include <list>
 
-#include "sandbox-helper/broker/call.hpp"
+#include "sandbox-helper/broker/trapped_call.hpp"
 
 namespace beneath::broker {
 
@@ -17,7 +17,7 @@ class Background {
   Background(Background&&) = delete;
 
   // `work` gets the descriptor to act on, and must give up with EINTR when it is interrupted.
-  Answer start(const Call& call, Fd subject, std::function<Answer(int)> work);
+  CallResult start(const TrappedCall& call, Fd subject, std::function<CallResult(int)> work);
   bool idle() const { return tasks_.empty(); }
   // Collects finished threads, and interrupts those whose caller has died or has a signal to handle.
   void tend();
@@ -26,14 +26,14 @@ class Background {
 
  private:
   struct Task {
-    Task(const Listener& to, const Call& call, Fd fd, std::function<Answer(int)> job)
+    Task(const Listener& to, const TrappedCall& call, Fd fd, std::function<CallResult(int)> job)
         : listener(to), id(call.id()), caller(call.tid()), subject(std::move(fd)), work(std::move(job)) {}
 
     const Listener& listener;
     std::uint64_t id;
     pid_t caller;
     Fd subject;
-    std::function<Answer(int)> work;
+    std::function<CallResult(int)> work;
     pthread_t thread{};
     std::atomic<int> interruption = 0;  // The errno value to answer with.
     std::atomic<bool> finished = false;

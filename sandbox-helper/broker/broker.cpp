@@ -4,9 +4,9 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-#include "base/file.hpp"
+#include "common/base/file.hpp"
+#include "common/kernel/syscalls.hpp"
 #include "sandbox-helper/step.hpp"
-#include "sandbox-helper/syscalls.hpp"
 
 namespace beneath::broker {
 namespace {
@@ -17,7 +17,7 @@ using Times = MetadataCalls::Times;
 constexpr int kIoPriorityOfProcess = 1;
 
 // A null path means the descriptor itself.
-Subject timed_subject(const Call& call, int flags) {
+Subject timed_subject(const TrappedCall& call, int flags) {
   return {call.arg(0), call.wide(1) != 0 ? std::optional(call.wide(1)) : std::nullopt, flags};
 }
 
@@ -27,8 +27,8 @@ void Broker::serve_one() {
   const auto notification = listener_.receive();
   if (!notification) return;
   vetting_.settle(false);
-  Call call(*notification, listener_, threads_);
-  Answer answer = dispatch(call);
+  TrappedCall call(*notification, listener_, threads_);
+  CallResult answer = dispatch(call);
   listener_.answer(call.id(), std::move(answer), sets_affinities_ ? std::nullopt : std::optional(call.tid()));
 }
 
@@ -42,14 +42,14 @@ void Broker::finish(Outcome& outcome) {
   log_.move_into(outcome);
 }
 
-Answer Broker::describe_sandbox() const {
+CallResult Broker::describe_sandbox() const {
   Fd description = TRY(checked_fd(::memfd_create("beneath", MFD_CLOEXEC), "memfd_create"));
   TRY(write_all(description.get(), wire::encode(context_.spec)));
   ::lseek(description.get(), 0, SEEK_SET);
   return hand_over(std::move(description), true);
 }
 
-Answer Broker::dispatch(Call& call) {
+CallResult Broker::dispatch(TrappedCall& call) {
   const auto at = [&](int index) { return PathArgument{call.arg(index), call.wide(index + 1)}; };
   const Subject by_fd{call.arg(0)};
   const Subject by_path{AT_FDCWD, call.wide(0)};
@@ -158,7 +158,7 @@ Answer Broker::dispatch(Call& call) {
     case SYS_prctl:
       if (call.arg(0) == sys::kAskOuterBeneath) return describe_sandbox();
       // We could not read the calls of a process that is not dumpable.
-      return call.wide(1) == 0 ? Answer() : proceed();
+      return call.wide(1) == 0 ? CallResult() : proceed();
 
     case SYS_shmget:
       return ipc_.get(call, Ipc::memory);
@@ -186,7 +186,7 @@ Answer Broker::dispatch(Call& call) {
 }
 
 // The forms without a directory argument, which aarch64 does not have.
-Answer Broker::dispatch_legacy([[maybe_unused]] Call& call) {
+CallResult Broker::dispatch_legacy([[maybe_unused]] TrappedCall& call) {
 #ifdef SYS_open
   const auto path = [&](int index) { return PathArgument{AT_FDCWD, call.wide(index)}; };
   const Subject by_path{AT_FDCWD, call.wide(0)};

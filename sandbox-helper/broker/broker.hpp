@@ -30,9 +30,9 @@ class Broker {
   void finish(Outcome& outcome);
 
  private:
-  Answer dispatch(Call& call);
-  Answer dispatch_legacy(Call& call);
-  Answer describe_sandbox() const;
+  CallResult dispatch(TrappedCall& call);
+  CallResult dispatch_legacy(TrappedCall& call);
+  CallResult describe_sandbox() const;
 
   const Context& context_;
   Listener listener_;

@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "plan/outcome.hpp"
-#include "plan/plan.hpp"
-#include "plan/spec.hpp"
+#include "common/plan/outcome.hpp"
+#include "common/plan/plan.hpp"
+#include "common/plan/spec.hpp"
 #include "sandbox-helper/broker/endpoints.hpp"
-#include "sandbox-helper/places.hpp"
+#include "sandbox-helper/setup/places.hpp"
 
 namespace beneath::broker {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "base/file.hpp"
+#include "common/base/file.hpp"
 #include "sandbox-helper/step.hpp"
 
 namespace beneath::broker {

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "base/error.hpp"
-#include "base/fd.hpp"
+#include "common/base/error.hpp"
+#include "common/base/fd.hpp"
 
 namespace beneath::broker {
 

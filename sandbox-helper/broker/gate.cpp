@@ -3,9 +3,9 @@
 #include <array>
 #include <cstdlib>
 
-#include "base/file.hpp"
-#include "base/path.hpp"
-#include "git/config.hpp"
+#include "common/base/file.hpp"
+#include "common/base/path.hpp"
+#include "common/git/config.hpp"
 #include "sandbox-helper/step.hpp"
 
 namespace beneath::broker {
@@ -77,7 +77,7 @@ bool Gate::is_shadow(const Place& place, std::string_view path) const {
   });
 }
 
-Result<Location> Gate::find(Call& call, const char* operation, int directory, const std::string& text, Last last,
+Result<Location> Gate::find(TrappedCall& call, const char* operation, int directory, const std::string& text, Last last,
                             std::uint64_t resolve) {
   auto location = locate(call, context_.places, directory, text, last, resolve);
   if (location || location.error().error_number != ENOENT || !context_.plan.namespaces || text.empty()) return location;
@@ -108,15 +108,15 @@ bool Gate::may_read(const Location& location) const {
 }
 
 // Its name cannot be looked up, but the kernel's word for it is good if it lies on the very mount of the place.
-bool Gate::is_shut_inside(const Location& location) const {
-  const Place* place = location.shut_in ? context_.places.writable_around(location.path) : nullptr;
+bool Gate::is_inside_unsearchable(const Location& location) const {
+  const Place* place = location.unsearchable ? context_.places.writable_around(location.path) : nullptr;
   if (place == nullptr || place->use == Place::Use::shared || is_shadow(*place, location.path)) return false;
   const auto status = location.status();
   const auto top = status_of(AT_FDCWD, place->path.c_str());
   return status && top && status->stx_mnt_id == top->stx_mnt_id && !has_foreign_links(*status);
 }
 
-Answer Gate::leave_to_kernel(const char* operation, const Location& location, bool worth_noting) {
+CallResult Gate::leave_to_kernel(const char* operation, const Location& location, bool worth_noting) {
   if (worth_noting) log_.note(Denial::Kind::write, operation, location.path);
   return proceed();
 }

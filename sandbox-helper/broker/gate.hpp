@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "protect/protected_names.hpp"
+#include "common/protect/protected_names.hpp"
 #include "sandbox-helper/broker/context.hpp"
 #include "sandbox-helper/broker/locate.hpp"
 
@@ -24,7 +24,9 @@ class Turn {
 
 // For a path that could not be located. What is missing may have been made by the time the kernel looks, and the caller
 // would then be told EACCES.
-inline Answer unlocated(const Error& cause) { return cause.error_number == ENOENT ? Answer(error(ENOENT)) : proceed(); }
+inline CallResult unlocated(const Error& cause) {
+  return cause.error_number == ENOENT ? CallResult(error(ENOENT)) : proceed();
+}
 
 // False with EAGAIN if it is open or mapped for writing, and with another errno value if that cannot be told.
 bool is_closed(int file);
@@ -44,14 +46,14 @@ class Gate {
   ProtectedNames& names();
 
   // As locate(), but a path that the mount view hides is noted as denied.
-  Result<Location> find(Call& call, const char* operation, int directory, const std::string& text, Last last,
+  Result<Location> find(TrappedCall& call, const char* operation, int directory, const std::string& text, Last last,
                         std::uint64_t resolve = 0);
   // Whether it lies where this run may write at all. `creating` admits a name that is free in shared memory.
   bool is_inside(const Location& location, bool creating = false) const;
   // The same for an open file below a directory that may not be searched, which can be served only by its descriptor.
-  bool is_shut_inside(const Location& location) const;
+  bool is_inside_unsearchable(const Location& location) const;
   // For a location that is not inside. The kernel will refuse the call, and with the errno value that fits best.
-  Answer leave_to_kernel(const char* operation, const Location& location, bool worth_noting);
+  CallResult leave_to_kernel(const char* operation, const Location& location, bool worth_noting);
   // Whether it lies in the workspace or a grant. We can read a little more ourselves.
   bool may_read(const Location& location) const;
   // The rule of protected names that forbids the change, or nothing.

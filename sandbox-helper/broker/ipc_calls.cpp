@@ -18,7 +18,7 @@ IpcCalls::~IpcCalls() {
   for (const auto& [kind, id] : made_) remove_object(kind, id);
 }
 
-Answer IpcCalls::get(const Call& call, Kind kind) {
+CallResult IpcCalls::get(const TrappedCall& call, Kind kind) {
   const int flags = call.arg(kind == Kind::messages ? 1 : 2);
   const auto attempt = [&](int with) {
     if (kind == Kind::memory) return ::shmget(call.arg(0), call.wide(1), with);
@@ -34,7 +34,7 @@ Answer IpcCalls::get(const Call& call, Kind kind) {
   return relay(id);
 }
 
-Answer IpcCalls::use(const Call& call, Kind kind, int command) {
+CallResult IpcCalls::use(const TrappedCall& call, Kind kind, int command) {
   if (!made_.contains({kind, call.arg(0)})) return error(EINVAL);
   // These take a position in the host's table, not an id.
   const bool by_position = kind == Kind::semaphores ? command == SEM_STAT || command == SEM_STAT_ANY

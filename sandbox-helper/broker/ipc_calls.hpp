@@ -3,7 +3,7 @@
 #include <set>
 #include <utility>
 
-#include "sandbox-helper/broker/call.hpp"
+#include "sandbox-helper/broker/trapped_call.hpp"
 
 namespace beneath::broker {
 
@@ -16,9 +16,9 @@ class IpcCalls {
   IpcCalls(IpcCalls&&) = delete;
   ~IpcCalls();
 
-  Answer get(const Call& call, Kind kind);
+  CallResult get(const TrappedCall& call, Kind kind);
   // For every call whose first argument is an id. `command` is that of a *ctl call.
-  Answer use(const Call& call, Kind kind, int command = -1);
+  CallResult use(const TrappedCall& call, Kind kind, int command = -1);
 
  private:
   std::set<std::pair<Kind, int>> made_;

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 
-#include "base/processors.hpp"
+#include "common/kernel/processors.hpp"
 
 namespace beneath::broker {
 
@@ -28,7 +28,7 @@ int Listener::add_descriptor(std::uint64_t id, int descriptor, bool close_on_exe
   return ::ioctl(fd(), SECCOMP_IOCTL_NOTIF_ADDFD, &request);
 }
 
-void Listener::answer(std::uint64_t id, Answer answer, std::optional<pid_t> caller) const {
+void Listener::answer(std::uint64_t id, CallResult answer, std::optional<pid_t> caller) const {
   if (answer && answer->kind == Reply::Kind::descriptor) {
     // Other wake-ups hand our processor straight over, but this one would go to an idle processor and back, which costs
     // more than creating a file. The caller has its own set again before it has its answer.

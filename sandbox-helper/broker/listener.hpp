@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/error.hpp"
-#include "base/fd.hpp"
+#include "common/base/error.hpp"
+#include "common/base/fd.hpp"
 
 namespace beneath::broker {
 
@@ -25,16 +25,16 @@ struct Reply {
 };
 
 // An error's `error_number` is what the caller gets.
-using Answer = Result<Reply>;
+using CallResult = Result<Reply>;
 
-inline Answer proceed() { return Reply{Reply::Kind::proceed}; }
+inline CallResult proceed() { return Reply{Reply::Kind::proceed}; }
 inline Failure error(int error_number) { return Failure(Error{.error_number = error_number}); }
 // Passes on the result of a call that the broker has just made.
-inline Answer relay(long result) {
+inline CallResult relay(long result) {
   if (result < 0) return error(errno);
   return Reply{Reply::Kind::value, result};
 }
-inline Answer hand_over(Fd descriptor, bool close_on_exec) {
+inline CallResult hand_over(Fd descriptor, bool close_on_exec) {
   if (!descriptor) return error(errno);
   return Reply{Reply::Kind::descriptor, 0, std::move(descriptor), close_on_exec};
 }
@@ -50,7 +50,7 @@ class Listener {
   // Whether the caller still waits, and so whether its id still means it.
   bool is_waiting(std::uint64_t id) const;
   // If `caller` is given, that thread is kept on our processor while it takes a descriptor.
-  void answer(std::uint64_t id, Answer answer, std::optional<pid_t> caller = std::nullopt) const;
+  void answer(std::uint64_t id, CallResult answer, std::optional<pid_t> caller = std::nullopt) const;
   // Its number in the caller, or -1.
   int add_descriptor(std::uint64_t id, int descriptor, bool close_on_exec) const;
 

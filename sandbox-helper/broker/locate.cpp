@@ -6,14 +6,13 @@
 
 #include <algorithm>
 
-#include "base/file.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
+#include "common/base/file.hpp"
+#include "common/base/path.hpp"
+#include "common/base/text.hpp"
+#include "common/kernel/limits.hpp"
 
 namespace beneath::broker {
 namespace {
-
-constexpr int kMaxLinks = 40;
 
 struct Parts {
   std::string directory;  // Empty, or ending in a slash.
@@ -38,7 +37,8 @@ Fd open_by_true_name(const Places& places, const std::string& directory) {
 }
 
 // The common case, in three system calls: no link and no "..".
-std::optional<Location> locate_plainly(Call& call, const Places& places, int directory, const Parts& parts, Last last) {
+std::optional<Location> locate_plainly(TrappedCall& call, const Places& places, int directory, const Parts& parts,
+                                       Last last) {
   if (parts.is_dots() || parts.directory.find("..") != std::string::npos) return std::nullopt;
   std::string base;
   if (!parts.directory.starts_with('/')) {
@@ -58,16 +58,16 @@ Result<Location> locate_in(const Places& places, const Fd& parent, const Parts& 
   const std::string path = TRY(read_link(AT_FDCWD, path_of_fd(parent.get())));
   Fd named = open_by_true_name(places, path);
   if (!named) {
-    const bool shut_in = errno == EACCES;
+    const bool unsearchable = errno == EACCES;
     named = TRY(open_at(parent.get(), ".", O_PATH));
-    if (!shut_in) return error(ENOENT);
+    if (!unsearchable) return error(ENOENT);
   }
   return Location{std::move(named), parts.name, parts.trailing_slash, join_path(path, parts.name)};
 }
 
-class Walk {
+class CallerResolver {
  public:
-  Walk(Call& call, const Places& places) : call_(call), places_(places) {}
+  CallerResolver(TrappedCall& call, const Places& places) : call_(call), places_(places) {}
 
   Result<Location> to_last(Fd current, const std::string& text, Last last) {
     Parts parts(text);
@@ -110,15 +110,15 @@ class Walk {
     return current;
   }
 
-  Call& call_;
+  TrappedCall& call_;
   const Places& places_;
-  int links_ = 0;
+  std::size_t links_ = 0;
 };
 
 // With openat2's restrictions the kernel does the walking, so that they mean just what they would have.
 Result<Location> locate_restricted(const Places& places, const Fd& start, std::string text, Last last,
                                    std::uint64_t resolve) {
-  for (int links = 0; links <= kMaxLinks; ++links) {
+  for (std::size_t links = 0; links <= kMaxLinks; ++links) {
     Fd object =
         open_resolved(start.get(), text.c_str(), O_PATH | (last == Last::followed ? 0 : O_NOFOLLOW), 0, resolve);
     if (object) return locate_object(places, std::move(object));
@@ -162,13 +162,13 @@ Result<Location> locate_object(const Places& places, Fd object) {
   location.name = location.path == "/" ? "." : last_component(location.path);
   location.parent = open_by_true_name(places, std::string(parent_of(location.path)));
   const auto named = location.parent ? status_of(location.parent.get(), location.name.c_str()) : std::nullopt;
-  location.shut_in = !named && errno == EACCES && !location.path.ends_with(" (deleted)");
+  location.unsearchable = !named && errno == EACCES && !location.path.ends_with(" (deleted)");
   const auto held = status_of(location.object.get());
   if (!named || !held || id_of(*named) != id_of(*held)) location.parent.reset();
   return location;
 }
 
-Result<Location> locate(Call& call, const Places& places, int directory, const std::string& text, Last last,
+Result<Location> locate(TrappedCall& call, const Places& places, int directory, const std::string& text, Last last,
                         std::uint64_t resolve) {
   if (text.empty()) return error(ENOENT);
   const Parts parts(text);
@@ -179,7 +179,7 @@ Result<Location> locate(Call& call, const Places& places, int directory, const s
   Fd start = TRY(call.open_place(text.starts_with('/') && (resolve & RESOLVE_IN_ROOT) == 0 ? AT_FDCWD : directory));
   if (resolve != 0) return locate_restricted(places, start, text, last, resolve);
   if (!text.starts_with('/') && !S_ISDIR(status_of(start.get()).value_or(Status{}).stx_mode)) return error(ENOTDIR);
-  return Walk(call, places).to_last(std::move(start), text, last);
+  return CallerResolver(call, places).to_last(std::move(start), text, last);
 }
 
 }  // namespace beneath::broker

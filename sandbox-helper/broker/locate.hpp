@@ -7,8 +7,8 @@
 #include <string>
 #include <tuple>
 
-#include "sandbox-helper/broker/call.hpp"
-#include "sandbox-helper/places.hpp"
+#include "sandbox-helper/broker/trapped_call.hpp"
+#include "sandbox-helper/setup/places.hpp"
 
 namespace beneath::broker {
 
@@ -26,8 +26,8 @@ struct Location {
   std::string name;
   bool trailing_slash = false;
   std::string path;
-  Fd object;             // Set if it was reached through a descriptor.
-  bool shut_in = false;  // It has no `parent` only because a directory above it may not be searched.
+  Fd object;                  // Set if it was reached through a descriptor.
+  bool unsearchable = false;  // It has no `parent` only because a directory above it may not be searched.
 
   std::string spelled() const { return trailing_slash ? name + "/" : name; }
   // Sets `object`, if that is not set yet.
@@ -44,7 +44,7 @@ enum class Last : std::uint8_t {
 };
 
 // Resolves as the kernel would for the caller, whose /proc/self is not ours. `resolve` holds openat2's flags.
-Result<Location> locate(Call& call, const Places& places, int directory, const std::string& text, Last last,
+Result<Location> locate(TrappedCall& call, const Places& places, int directory, const std::string& text, Last last,
                         std::uint64_t resolve = 0);
 Result<Location> locate_object(const Places& places, Fd object);
 

@@ -9,13 +9,13 @@
 
 #include <array>
 
-#include "base/file.hpp"
-#include "sandbox-helper/syscalls.hpp"
+#include "common/base/file.hpp"
+#include "common/kernel/syscalls.hpp"
 
 namespace beneath::broker {
 namespace {
 
-Result<std::string> read_attribute_name(const Call& call) {
+Result<std::string> read_attribute_name(const TrappedCall& call) {
   auto name = call.read_text(call.wide(1));
   if (name ? name->empty() || name->size() > XATTR_NAME_MAX : name.error().error_number == ENAMETOOLONG)
     return error(ERANGE);
@@ -23,7 +23,7 @@ Result<std::string> read_attribute_name(const Call& call) {
 }
 
 // The call's argument `index` is a buffer, and the next its size.
-Answer fill_buffer(const Call& call, int index, const std::function<ssize_t(char*, std::size_t)>& fetch) {
+CallResult fill_buffer(const TrappedCall& call, int index, const std::function<ssize_t(char*, std::size_t)>& fetch) {
   std::string bytes(std::min<std::uint64_t>(call.wide(index + 1), XATTR_SIZE_MAX), '\0');
   const Reply reply = TRY(relay(fetch(bytes.data(), bytes.size())));
   if (!bytes.empty() && reply.value > 0) TRY(call.write(call.wide(index), bytes.data(), reply.value));
@@ -32,7 +32,7 @@ Answer fill_buffer(const Call& call, int index, const std::function<ssize_t(char
 
 }  // namespace
 
-Result<Fd> MetadataCalls::open_file(Call& call, int fd) const {
+Result<Fd> MetadataCalls::open_file(TrappedCall& call, int fd) const {
   if (!gate_.context().host.pidfd_getfd) {
     TRY(call.require_open(fd));
     return call.open_place(fd);
@@ -42,7 +42,7 @@ Result<Fd> MetadataCalls::open_file(Call& call, int fd) const {
   return file;
 }
 
-Result<Location> MetadataCalls::find(Call& call, const char* operation, const Subject& subject) {
+Result<Location> MetadataCalls::find(TrappedCall& call, const char* operation, const Subject& subject) {
   const Places& places = gate_.context().places;
   const std::string text = TRY(call.read_text(*subject.path));
   if (text.empty() && (subject.flags & AT_EMPTY_PATH) != 0)
@@ -53,7 +53,7 @@ Result<Location> MetadataCalls::find(Call& call, const char* operation, const Su
   return location;
 }
 
-Answer MetadataCalls::serve(Call& call, const Subject& subject, const Edit& edit) {
+CallResult MetadataCalls::serve(TrappedCall& call, const Subject& subject, const Edit& edit) {
   if ((subject.flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)) != 0) return error(EINVAL);
   Fd file = subject.path ? Fd() : TRY(open_file(call, subject.fd));
   if (file && gate_.is_newest(file.get())) return relay(edit.apply(file.get()));
@@ -63,7 +63,7 @@ Answer MetadataCalls::serve(Call& call, const Subject& subject, const Edit& edit
   const auto status = location.status();
   if (!status) return error(errno);
   const bool harmless = edit.is_harmless && edit.is_harmless(location, *status);
-  if (gate_.is_inside(location) || gate_.is_shut_inside(location)) {
+  if (gate_.is_inside(location) || gate_.is_inside_unsearchable(location)) {
     if (!harmless) TRY(gate_.permit(edit.operation, location, edit.change));
     if (gate_.has_foreign_links(*status)) {
       if (edit.change == Change::write && ::access(path_of_fd(location.object.get()).c_str(), W_OK) != 0)
@@ -84,7 +84,7 @@ Answer MetadataCalls::serve(Call& call, const Subject& subject, const Edit& edit
   return error(edit.change == Change::write ? EACCES : EPERM);
 }
 
-Answer MetadataCalls::chmod(Call& call, const Subject& subject, mode_t mode) {
+CallResult MetadataCalls::chmod(TrappedCall& call, const Subject& subject, mode_t mode) {
   const auto apply = [&](int object) {
     // The quick way fails for an O_PATH descriptor.
     if (const int result = ::fchmod(object, mode); result == 0 || errno != EBADF) return result;
@@ -104,13 +104,13 @@ Answer MetadataCalls::chmod(Call& call, const Subject& subject, mode_t mode) {
   return serve(call, subject, {"chmod", apply, is_harmless});
 }
 
-Answer MetadataCalls::chown(Call& call, const Subject& subject, uid_t owner, gid_t group) {
+CallResult MetadataCalls::chown(TrappedCall& call, const Subject& subject, uid_t owner, gid_t group) {
   return serve(call, subject,
                {"chown", [&](int object) { return ::fchownat(object, "", owner, group, AT_EMPTY_PATH); },
                 [&](const Location&, const Status& status) { return group == status.stx_gid || group == ~gid_t{0}; }});
 }
 
-Answer MetadataCalls::set_times(Call& call, const Subject& subject, std::uint64_t address, Times unit) {
+CallResult MetadataCalls::set_times(TrappedCall& call, const Subject& subject, std::uint64_t address, Times unit) {
   std::array<timespec, 2> times{{{0, UTIME_NOW}, {0, UTIME_NOW}}};
   if (address != 0 && unit == Times::nanoseconds) {
     times = TRY(call.read<decltype(times)>(address));
@@ -132,7 +132,7 @@ Answer MetadataCalls::set_times(Call& call, const Subject& subject, std::uint64_
                {"utimes", [&](int object) { return ::utimensat(object, "", times.data(), AT_EMPTY_PATH); }});
 }
 
-Answer MetadataCalls::truncate(Call& call) {
+CallResult MetadataCalls::truncate(TrappedCall& call) {
   const auto length = static_cast<off_t>(call.wide(1));
   if (length < 0) return error(EINVAL);
   return serve(
@@ -140,7 +140,7 @@ Answer MetadataCalls::truncate(Call& call) {
       {"truncate", [&](int object) { return ::truncate(path_of_fd(object).c_str(), length); }, {}, Change::write});
 }
 
-Answer MetadataCalls::set_xattr(Call& call, const Subject& subject) {
+CallResult MetadataCalls::set_xattr(TrappedCall& call, const Subject& subject) {
   if ((call.arg(4) & ~(XATTR_CREATE | XATTR_REPLACE)) != 0) return error(EINVAL);
   const std::string name = TRY(read_attribute_name(call));
   if (call.wide(3) > XATTR_SIZE_MAX) return error(E2BIG);
@@ -152,13 +152,13 @@ Answer MetadataCalls::set_xattr(Call& call, const Subject& subject) {
                                }});
 }
 
-Answer MetadataCalls::remove_xattr(Call& call, const Subject& subject) {
+CallResult MetadataCalls::remove_xattr(TrappedCall& call, const Subject& subject) {
   const std::string name = TRY(read_attribute_name(call));
   return serve(call, subject,
                {"removexattr", [&](int object) { return ::removexattr(path_of_fd(object).c_str(), name.c_str()); }});
 }
 
-Answer MetadataCalls::get_xattr(Call& call, const Subject& subject) {
+CallResult MetadataCalls::get_xattr(TrappedCall& call, const Subject& subject) {
   const std::string name = TRY(read_attribute_name(call));
   const Location location = TRY(find(call, "getxattr", subject));
   if (!gate_.may_read(location)) return error(ENODATA);
@@ -167,7 +167,7 @@ Answer MetadataCalls::get_xattr(Call& call, const Subject& subject) {
   });
 }
 
-Answer MetadataCalls::list_xattrs(Call& call, const Subject& subject) {
+CallResult MetadataCalls::list_xattrs(TrappedCall& call, const Subject& subject) {
   const Location location = TRY(find(call, "listxattr", subject));
   if (!gate_.may_read(location)) return Reply{};
   return fill_buffer(call, 1, [&](char* into, std::size_t size) {
@@ -175,7 +175,7 @@ Answer MetadataCalls::list_xattrs(Call& call, const Subject& subject) {
   });
 }
 
-Answer MetadataCalls::set_flags(Call& call) {
+CallResult MetadataCalls::set_flags(TrappedCall& call) {
   const auto request = static_cast<std::uint32_t>(call.arg(1));
   fsxattr value{};  // FS_IOC_SETFLAGS reads only its first int.
   TRY(call.read(call.wide(2), &value, request == sys::kSetFlags ? sizeof(int) : sizeof value));

@@ -20,16 +20,16 @@ class MetadataCalls {
 
   explicit MetadataCalls(Gate& gate) : gate_(gate) {}
 
-  Answer chmod(Call& call, const Subject& subject, mode_t mode);
-  Answer chown(Call& call, const Subject& subject, uid_t owner, gid_t group);
-  Answer set_times(Call& call, const Subject& subject, std::uint64_t address, Times unit);
-  Answer truncate(Call& call);
-  Answer set_xattr(Call& call, const Subject& subject);
-  Answer remove_xattr(Call& call, const Subject& subject);
-  Answer set_flags(Call& call);
+  CallResult chmod(TrappedCall& call, const Subject& subject, mode_t mode);
+  CallResult chown(TrappedCall& call, const Subject& subject, uid_t owner, gid_t group);
+  CallResult set_times(TrappedCall& call, const Subject& subject, std::uint64_t address, Times unit);
+  CallResult truncate(TrappedCall& call);
+  CallResult set_xattr(TrappedCall& call, const Subject& subject);
+  CallResult remove_xattr(TrappedCall& call, const Subject& subject);
+  CallResult set_flags(TrappedCall& call);
   // Where no mount view hides the host. What may not be read has no attributes, as an error would upset `ls -l`.
-  Answer get_xattr(Call& call, const Subject& subject);
-  Answer list_xattrs(Call& call, const Subject& subject);
+  CallResult get_xattr(TrappedCall& call, const Subject& subject);
+  CallResult list_xattrs(TrappedCall& call, const Subject& subject);
 
  private:
   struct Edit {
@@ -39,9 +39,9 @@ class MetadataCalls {
     std::function<bool(const Location&, const Status&)> is_harmless;
     Change change = Change::metadata;
   };
-  Result<Fd> open_file(Call& call, int fd) const;
-  Result<Location> find(Call& call, const char* operation, const Subject& subject);
-  Answer serve(Call& call, const Subject& subject, const Edit& edit);
+  Result<Fd> open_file(TrappedCall& call, int fd) const;
+  Result<Location> find(TrappedCall& call, const char* operation, const Subject& subject);
+  CallResult serve(TrappedCall& call, const Subject& subject, const Edit& edit);
 
   Gate& gate_;
 };

@@ -2,9 +2,9 @@
 
 #include <cstdio>
 
-#include "base/file.hpp"
-#include "base/path.hpp"
-#include "protect/unnamed_repository.hpp"
+#include "common/base/file.hpp"
+#include "common/base/path.hpp"
+#include "common/protect/unnamed_repository.hpp"
 
 namespace beneath::broker {
 namespace {
@@ -16,12 +16,12 @@ bool has_entries(const Location& location) {
 
 }  // namespace
 
-Result<Location> NameCalls::find(Call& call, const char* operation, PathArgument path, Last last) {
+Result<Location> NameCalls::find(TrappedCall& call, const char* operation, PathArgument path, Last last) {
   return gate_.find(call, operation, path.directory, TRY(call.read_text(path.address)), last);
 }
 
-Answer NameCalls::create(Call& call, const char* operation, int directory, const std::string& text, Change change,
-                         const std::function<long(const Location&)>& make) {
+CallResult NameCalls::create(TrappedCall& call, const char* operation, int directory, const std::string& text,
+                             Change change, const std::function<long(const Location&)>& make) {
   const Turn turn = gate_.take_turn();
   const auto location = gate_.find(call, operation, directory, text, Last::entry);
   if (!location) return unlocated(location.error());
@@ -31,12 +31,12 @@ Answer NameCalls::create(Call& call, const char* operation, int directory, const
     return gate_.refuse(operation, location->path, std::move(*rule));
   }
   TRY(call.assume_umask());
-  Answer answer = relay(make(*location));
+  CallResult answer = relay(make(*location));
   if (answer) gate_.note_made(*location);
   return answer;
 }
 
-Answer NameCalls::mkdir(Call& call, PathArgument path, mode_t mode) {
+CallResult NameCalls::mkdir(TrappedCall& call, PathArgument path, mode_t mode) {
   return create(call, "mkdir", path.directory, TRY(call.read_text(path.address)), Change::make_directory,
                 [&](const Location& location) {
                   const int result = ::mkdirat(location.parent.get(), location.name.c_str(), mode);
@@ -45,7 +45,7 @@ Answer NameCalls::mkdir(Call& call, PathArgument path, mode_t mode) {
                 });
 }
 
-Answer NameCalls::mknod(Call& call, PathArgument path, mode_t mode, dev_t device) {
+CallResult NameCalls::mknod(TrappedCall& call, PathArgument path, mode_t mode, dev_t device) {
   // The kernel judges the type before it looks at the path.
   if (::mknodat(-1, "", mode, device) != 0 && errno != ENOENT) return error(errno);
   return create(call, "mknod", path.directory, TRY(call.read_text(path.address)), Change::write,
@@ -54,7 +54,7 @@ Answer NameCalls::mknod(Call& call, PathArgument path, mode_t mode, dev_t device
                 });
 }
 
-Answer NameCalls::symlink(Call& call, std::uint64_t target_address, PathArgument path) {
+CallResult NameCalls::symlink(TrappedCall& call, std::uint64_t target_address, PathArgument path) {
   const std::string target = TRY(call.read_text(target_address));
   if (target.empty()) return error(ENOENT);
   const std::string text = TRY(call.read_text(path.address));
@@ -67,7 +67,7 @@ Answer NameCalls::symlink(Call& call, std::uint64_t target_address, PathArgument
                 });
 }
 
-Answer NameCalls::unlink(Call& call, PathArgument path, int flags) {
+CallResult NameCalls::unlink(TrappedCall& call, PathArgument path, int flags) {
   if ((flags & ~AT_REMOVEDIR) != 0) return error(EINVAL);
   const Turn turn = gate_.take_turn();
   const auto location = find(call, "remove", path);
@@ -82,7 +82,7 @@ Answer NameCalls::unlink(Call& call, PathArgument path, int flags) {
   return relay(::unlinkat(location->parent.get(), location->spelled().c_str(), flags));
 }
 
-Answer NameCalls::link(Call& call, PathArgument from_path, PathArgument to_path, int flags) {
+CallResult NameCalls::link(TrappedCall& call, PathArgument from_path, PathArgument to_path, int flags) {
   if ((flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH)) != 0) return error(EINVAL);
   const std::string text = TRY(call.read_text(from_path.address));
   const Turn turn = gate_.take_turn();
@@ -98,7 +98,7 @@ Answer NameCalls::link(Call& call, PathArgument from_path, PathArgument to_path,
   if (from->trailing_slash && !S_ISDIR(status->stx_mode)) return error(ENOTDIR);
   // As between two filesystems, which makes programs copy instead. A file from O_TMPFILE has no name to judge.
   const bool nameless = !from->parent && gate_.has_only_own_names(*status);
-  if (!nameless && !gate_.is_inside(*from) && !gate_.is_shut_inside(*from)) return error(EXDEV);
+  if (!nameless && !gate_.is_inside(*from) && !gate_.is_inside_unsearchable(*from)) return error(EXDEV);
   if (!nameless && !S_ISDIR(status->stx_mode)) TRY(gate_.permit("link", *from, Change::write));
 
   const auto kind = gate_.names().vetted_as(to->path);
@@ -108,7 +108,7 @@ Answer NameCalls::link(Call& call, PathArgument from_path, PathArgument to_path,
   }
   TRY(gate_.permit("link", *to, S_ISLNK(status->stx_mode) ? Change::make_link : Change::write));
   const std::string name = to->spelled();
-  Answer answer =
+  CallResult answer =
       relay(!from->parent ? ::linkat(AT_FDCWD, path_of_fd(from->object.get()).c_str(), to->parent.get(), name.c_str(),
                                      AT_SYMLINK_FOLLOW)
                           : ::linkat(from->parent.get(), from->name.c_str(), to->parent.get(), name.c_str(), 0));
@@ -132,7 +132,7 @@ Result<> NameCalls::permit_move(const Location& from, const Location& to, const 
   return gate_.refuse("rename", to.path, std::move(*rule));
 }
 
-Answer NameCalls::rename(Call& call, PathArgument from_path, PathArgument to_path, unsigned flags) {
+CallResult NameCalls::rename(TrappedCall& call, PathArgument from_path, PathArgument to_path, unsigned flags) {
   const bool exchange = flags == RENAME_EXCHANGE;
   // A whiteout would leave a new entry behind.
   if (flags != 0 && flags != RENAME_NOREPLACE && !exchange) return proceed();
@@ -162,7 +162,7 @@ Answer NameCalls::rename(Call& call, PathArgument from_path, PathArgument to_pat
     if (!other) return error(errno);
     TRY(permit_move(*to, *from, *other));
   }
-  Answer answer =
+  CallResult answer =
       relay(::renameat2(from->parent.get(), from->spelled().c_str(), to->parent.get(), to->spelled().c_str(), flags));
   if (answer) gate_.note_made(*to);
   if (answer && exchange) gate_.note_made(*from);

@@ -18,19 +18,19 @@ class NameCalls {
  public:
   NameCalls(Gate& gate, Vetting& vetting) : gate_(gate), vetting_(vetting) {}
 
-  Answer mkdir(Call& call, PathArgument path, mode_t mode);
-  Answer mknod(Call& call, PathArgument path, mode_t mode, dev_t device);
-  Answer symlink(Call& call, std::uint64_t target, PathArgument path);
-  Answer link(Call& call, PathArgument from, PathArgument to, int flags);
-  Answer rename(Call& call, PathArgument from, PathArgument to, unsigned flags);
-  Answer unlink(Call& call, PathArgument path, int flags);
+  CallResult mkdir(TrappedCall& call, PathArgument path, mode_t mode);
+  CallResult mknod(TrappedCall& call, PathArgument path, mode_t mode, dev_t device);
+  CallResult symlink(TrappedCall& call, std::uint64_t target, PathArgument path);
+  CallResult link(TrappedCall& call, PathArgument from, PathArgument to, int flags);
+  CallResult rename(TrappedCall& call, PathArgument from, PathArgument to, unsigned flags);
+  CallResult unlink(TrappedCall& call, PathArgument path, int flags);
 
   // Judges a new name and has `make` make it.
-  Answer create(Call& call, const char* operation, int directory, const std::string& text, Change change,
-                const std::function<long(const Location&)>& make);
+  CallResult create(TrappedCall& call, const char* operation, int directory, const std::string& text, Change change,
+                    const std::function<long(const Location&)>& make);
 
  private:
-  Result<Location> find(Call& call, const char* operation, PathArgument path, Last last = Last::entry);
+  Result<Location> find(TrappedCall& call, const char* operation, PathArgument path, Last last = Last::entry);
   Result<> permit_move(const Location& from, const Location& to, const Status& status);
 
   Gate& gate_;

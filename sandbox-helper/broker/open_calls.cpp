@@ -4,11 +4,11 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
-#include "base/file.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
-#include "sandbox-helper/landlock.hpp"
-#include "sandbox-helper/process_tree.hpp"
+#include "common/base/file.hpp"
+#include "common/base/path.hpp"
+#include "common/base/text.hpp"
+#include "common/kernel/landlock.hpp"
+#include "sandbox-helper/supervisor/process_tree.hpp"
 
 namespace beneath::broker {
 namespace {
@@ -32,13 +32,13 @@ Fd open_there(const Location& location, int flags, mode_t mode) {
                        RESOLVE_NO_SYMLINKS);
 }
 
-Answer reopen(int object, int flags) {
+CallResult reopen(int object, int flags) {
   Fd file(::open(path_of_fd(object).c_str(), (flags & ~(O_NOFOLLOW | O_CREAT)) | O_CLOEXEC | O_NOCTTY));
   return hand_over(std::move(file), (flags & O_CLOEXEC) != 0);
 }
 
 // A process may write a few of its own files in /proc, and a debugger those of what it started.
-bool is_own_proc_file(Call& call, const Location& location) {
+bool is_own_proc_file(TrappedCall& call, const Location& location) {
   const auto parts = split(location.path, '/');
   if (parts[0] != "proc" || (parts.size() != 3 && (parts.size() != 5 || parts[2] != "task"))) return false;
   const std::string_view name = parts.back();
@@ -50,7 +50,7 @@ bool is_own_proc_file(Call& call, const Location& location) {
 
 }  // namespace
 
-Answer OpenCalls::open(Call& call, int directory, std::uint64_t path, int flags, mode_t mode) {
+CallResult OpenCalls::open(TrappedCall& call, int directory, std::uint64_t path, int flags, mode_t mode) {
   if ((flags & O_PATH) != 0) return proceed();
   // Some flags clash with O_DIRECTORY, and the kernel says so before it looks at the path.
   if ((flags & O_DIRECTORY) != 0 && ::openat(-1, "", flags, mode) < 0 && errno != ENOENT) return error(errno);
@@ -60,7 +60,7 @@ Answer OpenCalls::open(Call& call, int directory, std::uint64_t path, int flags,
   return serve(call, directory, path, {flags, mode}, !unseen);
 }
 
-Answer OpenCalls::openat2(Call& call) {
+CallResult OpenCalls::openat2(TrappedCall& call) {
   // The flags are in memory, so a call that went on could become any other open.
   const bool may_proceed = landlock_sees_every_open(gate_.context().plan, gate_.context().host);
   if (call.wide(3) < sizeof(open_how)) return error(EINVAL);
@@ -69,7 +69,7 @@ Answer OpenCalls::openat2(Call& call) {
   TRY(call.read(call.wide(2), bytes.data(), bytes.size()));
   open_how how{};
   bytes.copy(reinterpret_cast<char*>(&how), sizeof how);
-  const Request request{static_cast<int>(how.flags), static_cast<mode_t>(how.mode), how.resolve};
+  const OpenRequest request{static_cast<int>(how.flags), static_cast<mode_t>(how.mode), how.resolve};
   if (only_reads(request.flags) && may_proceed) return proceed();
 
   // The kernel checks the arguments before it looks at the path.
@@ -79,7 +79,7 @@ Answer OpenCalls::openat2(Call& call) {
   return serve(call, call.arg(0), call.wide(1), request, may_proceed);
 }
 
-Answer OpenCalls::open_for_reading(Call& call, const Request& request) {
+CallResult OpenCalls::open_for_reading(TrappedCall& call, const OpenRequest& request) {
   const Places& places = gate_.context().places;
   const int flags = request.flags;
   const std::string text = TRY(call.read_text(call.wide(1)));
@@ -98,7 +98,8 @@ Answer OpenCalls::open_for_reading(Call& call, const Request& request) {
   return ordinary ? reopen(object.get(), flags) : open_fifo(call, location, flags);
 }
 
-Answer OpenCalls::serve(Call& call, int directory, std::uint64_t path, const Request& request, bool may_proceed) {
+CallResult OpenCalls::serve(TrappedCall& call, int directory, std::uint64_t path, const OpenRequest& request,
+                            bool may_proceed) {
   // Neither for reading nor for writing, so Landlock asks for no right.
   if ((request.flags & O_ACCMODE) == O_ACCMODE) return error(EACCES);
   const std::string text = TRY(call.read_text(path));
@@ -116,20 +117,20 @@ Answer OpenCalls::serve(Call& call, int directory, std::uint64_t path, const Req
     return error(EISDIR);
   }
   if (gate_.is_inside(*location, true)) return open_inside(call, *location, request);
-  Answer answer = open_outside(call, *location, request);
+  CallResult answer = open_outside(call, *location, request);
   if (may_proceed || !answer || answer->kind != Reply::Kind::proceed) return answer;
   if (is_within("/proc", location->path) && !location->status()) return error(errno);
   // Programs that use openat2 fall back on openat, which can be left to the kernel.
   return error(call.number() == SYS_openat2 ? ENOSYS : EACCES);
 }
 
-Answer OpenCalls::open_fifo(const Call& call, const Location& location, int flags) {
+CallResult OpenCalls::open_fifo(const TrappedCall& call, const Location& location, int flags) {
   Fd fifo = TRY(location.object ? open_at(AT_FDCWD, path_of_fd(location.object.get()), O_PATH)
                                 : open_at(location.parent.get(), location.name, O_PATH | O_NOFOLLOW));
   return background_.start(call, std::move(fifo), [flags](int object) { return reopen(object, flags); });
 }
 
-Answer OpenCalls::open_inside(Call& call, const Location& location, const Request& request) {
+CallResult OpenCalls::open_inside(TrappedCall& call, const Location& location, const OpenRequest& request) {
   int flags = request.flags;
   const bool close_on_exec = (flags & O_CLOEXEC) != 0;
   if ((flags & (O_CREAT | kTmpfile)) != 0) TRY(call.assume_umask());
@@ -169,17 +170,17 @@ Answer OpenCalls::open_inside(Call& call, const Location& location, const Reques
   return hand_over(std::move(file), close_on_exec);
 }
 
-Answer OpenCalls::open_outside(Call& call, const Location& location, const Request& request) {
+CallResult OpenCalls::open_outside(TrappedCall& call, const Location& location, const OpenRequest& request) {
   const Context& context = gate_.context();
   const int flags = request.flags;
   const bool close_on_exec = (flags & O_CLOEXEC) != 0;
   const auto status = location.status();
   const Place* place = context.places.writable_around(location.path);
-  if (status && S_ISDIR(status->stx_mode) && (flags & kTmpfile) != 0 && gate_.is_shut_inside(location)) {
+  if (status && S_ISDIR(status->stx_mode) && (flags & kTmpfile) != 0 && gate_.is_inside_unsearchable(location)) {
     TRY(call.assume_umask());
     return hand_over(Fd(::openat(location.object.get(), ".", flags | O_CLOEXEC, request.mode)), close_on_exec);
   }
-  if (status && !is_exclusive(flags) && gate_.is_shut_inside(location)) {
+  if (status && !is_exclusive(flags) && gate_.is_inside_unsearchable(location)) {
     if (S_ISFIFO(status->stx_mode)) return open_fifo(call, location, flags);
     TRY(gate_.permit("open", location, Change::write));
     return reopen(location.object.get(), flags);

@@ -11,20 +11,20 @@ class OpenCalls {
   OpenCalls(Gate& gate, Vetting& vetting, Background& background)
       : gate_(gate), vetting_(vetting), background_(background) {}
 
-  Answer open(Call& call, int directory, std::uint64_t path, int flags, mode_t mode);
-  Answer openat2(Call& call);
+  CallResult open(TrappedCall& call, int directory, std::uint64_t path, int flags, mode_t mode);
+  CallResult openat2(TrappedCall& call);
 
  private:
-  struct Request {
+  struct OpenRequest {
     int flags;
     mode_t mode;
     std::uint64_t resolve = 0;
   };
-  Answer serve(Call& call, int directory, std::uint64_t path, const Request& request, bool may_proceed);
-  Answer open_inside(Call& call, const Location& location, const Request& request);
-  Answer open_outside(Call& call, const Location& location, const Request& request);
-  Answer open_for_reading(Call& call, const Request& request);
-  Answer open_fifo(const Call& call, const Location& location, int flags);
+  CallResult serve(TrappedCall& call, int directory, std::uint64_t path, const OpenRequest& request, bool may_proceed);
+  CallResult open_inside(TrappedCall& call, const Location& location, const OpenRequest& request);
+  CallResult open_outside(TrappedCall& call, const Location& location, const OpenRequest& request);
+  CallResult open_for_reading(TrappedCall& call, const OpenRequest& request);
+  CallResult open_fifo(const TrappedCall& call, const Location& location, int flags);
 
   Gate& gate_;
   Vetting& vetting_;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "sandbox-helper/broker/call.hpp"
 #include "sandbox-helper/broker/context.hpp"
+#include "sandbox-helper/broker/trapped_call.hpp"
 
 namespace beneath::broker {
 
@@ -11,12 +11,12 @@ class ProcessCalls {
   explicit ProcessCalls(DenialLog& log) : log_(log) {}
 
   // Goes on if `target` is the caller or another process or thread of this run.
-  Answer aimed_at(const Call& call, const char* operation, pid_t target);
+  CallResult aimed_at(const TrappedCall& call, const char* operation, pid_t target);
   // For setpriority and ioprio_set, which can also name a group or a user.
-  Answer prioritize(const Call& call, int single_process);
-  Answer kill(Call& call);
-  Answer signal_by_pidfd(Call& call);
-  Answer set_owner(const Call& call);
+  CallResult prioritize(const TrappedCall& call, int single_process);
+  CallResult kill(TrappedCall& call);
+  CallResult signal_by_pidfd(TrappedCall& call);
+  CallResult set_owner(const TrappedCall& call);
 
  private:
   DenialLog& log_;

@@ -5,7 +5,7 @@
 #include <array>
 #include <cstring>
 
-#include "base/text.hpp"
+#include "common/base/text.hpp"
 
 namespace beneath::broker {
 

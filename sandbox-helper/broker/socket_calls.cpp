@@ -5,8 +5,8 @@
 #include <array>
 #include <memory>
 
-#include "base/file.hpp"
-#include "base/path.hpp"
+#include "common/base/file.hpp"
+#include "common/base/path.hpp"
 #include "sandbox-helper/step.hpp"
 
 namespace beneath::broker {
@@ -35,7 +35,7 @@ int without_datagrams(int type) {
   return kind == SOCK_DGRAM || kind == SOCK_RAW ? (type & ~kTypeMask) | SOCK_SEQPACKET : type;
 }
 
-Result<Address> read_address(const Call& call) {
+Result<Address> read_address(const TrappedCall& call) {
   Address address;
   address.size = static_cast<socklen_t>(call.arg(2));
   if (address.size > sizeof address.storage) return error(EINVAL);
@@ -52,7 +52,7 @@ std::string key_of(int socket, const Address& abstract) { return cat(option_of(s
 
 }  // namespace
 
-Answer SocketCalls::socket(Call& call) {
+CallResult SocketCalls::socket(TrappedCall& call) {
   const int family = call.arg(0);
   const int type = family == AF_UNIX ? without_datagrams(call.arg(1)) : call.arg(1);
   const int protocol = call.arg(2);
@@ -70,7 +70,7 @@ Answer SocketCalls::socket(Call& call) {
   return hand_over(std::move(made), (type & SOCK_CLOEXEC) != 0);
 }
 
-Answer SocketCalls::socketpair(Call& call, const Listener& listener) {
+CallResult SocketCalls::socketpair(TrappedCall& call, const Listener& listener) {
   std::array<int, 2> numbers{};
   TRY(call.read(call.wide(3), numbers.data(), sizeof numbers));
   TRY(checked(::socketpair(AF_UNIX, without_datagrams(call.arg(1)) | SOCK_CLOEXEC, call.arg(2), numbers.data()),
@@ -84,10 +84,10 @@ Answer SocketCalls::socketpair(Call& call, const Listener& listener) {
   return Reply{};
 }
 
-Answer SocketCalls::bind_path(Call& call, int socket, const Address& address) {
+CallResult SocketCalls::bind_path(TrappedCall& call, int socket, const Address& address) {
   const Fd directory = TRY(call.open_place(AT_FDCWD));
   const std::string text = address.text();
-  Answer answer = names_.create(call, "bind", AT_FDCWD, text, Change::write, [&](const Location& location) {
+  CallResult answer = names_.create(call, "bind", AT_FDCWD, text, Change::write, [&](const Location& location) {
     // A socket reports its address as it was given, and programs pass that on. So it is bound by the caller's own
     // spelling, unless that goes through /proc, where it could lead us elsewhere or be changed.
     const Fd ours =
@@ -108,7 +108,7 @@ Answer SocketCalls::bind_path(Call& call, int socket, const Address& address) {
   return error(location->status() ? EADDRINUSE : EACCES);
 }
 
-Answer SocketCalls::bind_loopback(int socket, const Address& address) {
+CallResult SocketCalls::bind_loopback(int socket, const Address& address) {
   if (!address.is_ip()) return error(EINVAL);
   if (!address.is_wildcard() && !address.is_loopback()) return error(EADDRNOTAVAIL);
   // A wildcard for both families can have only one loopback address, and IPv4's is the one that all clients can reach.
@@ -117,7 +117,7 @@ Answer SocketCalls::bind_loopback(int socket, const Address& address) {
   return relay(::bind(socket, &bound.any, bound.size));
 }
 
-Answer SocketCalls::bind(Call& call) {
+CallResult SocketCalls::bind(TrappedCall& call) {
   const Address address = TRY(read_address(call));
   if (!address.is_path() && !context_.plan.broker_sockets) return proceed();
   const auto socket = store_.get(call, call.arg(0));
@@ -129,14 +129,14 @@ Answer SocketCalls::bind(Call& call) {
     if (context_.plan.broker_network && is_ip_socket(fd)) return bind_loopback(fd, address);
     return relay(::bind(fd, &address.any, address.size));
   };
-  Answer answer = attempt();
+  CallResult answer = attempt();
   // Our own copy of a closed socket may be what holds the address.
   if (!answer && answer.error().error_number == EADDRINUSE && store_.collect()) answer = attempt();
   if (answer && address.family() == AF_UNIX) context_.endpoints.add(fd, key_of(fd, Address::of_socket(fd)));
   return answer;
 }
 
-Answer SocketCalls::listen_on_loopback(int socket, int backlog) {
+CallResult SocketCalls::listen_on_loopback(int socket, int backlog) {
   if (Address::of_socket(socket).is_wildcard()) {
     Address anywhere = Address::of_socket(socket);
     anywhere.v4.sin_port = 0;
@@ -147,20 +147,20 @@ Answer SocketCalls::listen_on_loopback(int socket, int backlog) {
   // With SO_REUSEPORT it could join a listener of the host, and so make that port its own.
   const bool alone = option_of(socket, SO_REUSEPORT) > 0 && !context_.endpoints.has(address.text());
   if (alone) set_option(socket, SO_REUSEPORT, 0);
-  Answer answer = relay(::listen(socket, backlog));
+  CallResult answer = relay(::listen(socket, backlog));
   if (alone) set_option(socket, SO_REUSEPORT, 1);
   return answer;
 }
 
-Answer SocketCalls::listen(Call& call) {
+CallResult SocketCalls::listen(TrappedCall& call) {
   const auto socket = store_.get(call, call.arg(0));
   // Without our copy, it is most likely listening already and being given another backlog.
-  if (!socket) return socket.error().error_number == EISCONN ? Answer() : Failure(socket.error());
+  if (!socket) return socket.error().error_number == EISCONN ? CallResult() : Failure(socket.error());
   const int fd = socket->get();
   const bool ip = is_ip_socket(fd);
   // Left to the caller where that is safe, so that clients see the right peer.
   if (!ip && !context_.plan.broker_network && !store_.keeps_copies()) return proceed();
-  Answer answer =
+  CallResult answer =
       ip && context_.plan.broker_network ? listen_on_loopback(fd, call.arg(1)) : relay(::listen(fd, call.arg(1)));
   if (!answer) return answer;
   if (ip) {
@@ -175,7 +175,7 @@ Answer SocketCalls::listen(Call& call) {
   return answer;
 }
 
-Result<Fd> SocketCalls::judge_path(Call& call, const std::string& text) {
+Result<Fd> SocketCalls::judge_path(TrappedCall& call, const std::string& text) {
   auto location = locate(call, context_.places, AT_FDCWD, text, Last::followed);
   const auto status = location ? location->status() : std::nullopt;
   if (!status) {
@@ -225,7 +225,7 @@ Result<Address> SocketCalls::judge_ip(int socket, const Address& given) {
   return error(address.is_loopback() ? ECONNREFUSED : ENETUNREACH);
 }
 
-Answer SocketCalls::connect_checked(Call& call) {
+CallResult SocketCalls::connect_checked(TrappedCall& call) {
   Address address = TRY(read_address(call));
   Fd socket = TRY(store_.get(call, call.arg(0)));
   const int family = option_of(socket.get(), SO_DOMAIN);
@@ -251,14 +251,14 @@ Answer SocketCalls::connect_checked(Call& call) {
   const bool has_one_peer = type == SOCK_STREAM || type == SOCK_SEQPACKET;
   // Even a non-blocking socket, since the caller can change that while we are in the call.
   return background_.start(call, std::move(socket), [this, address, file, has_one_peer](int fd) {
-    Answer answer = relay(::connect(fd, &address.any, address.size));
+    CallResult answer = relay(::connect(fd, &address.any, address.size));
     if (has_one_peer && (answer || answer.error().error_number == EINPROGRESS)) store_.drop(fd);
     return answer;
   });
 }
 
-Answer SocketCalls::connect(Call& call) {
-  Answer answer = connect_checked(call);
+CallResult SocketCalls::connect(TrappedCall& call) {
+  CallResult answer = connect_checked(call);
   return context_.plan.broker_sockets ? std::move(answer) : proceed();
 }
 

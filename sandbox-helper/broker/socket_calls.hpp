@@ -18,18 +18,18 @@ class SocketCalls {
         background_(background),
         store_(context_.host.pidfd_getfd) {}
 
-  Answer socket(Call& call);
-  Answer socketpair(Call& call, const Listener& listener);
-  Answer bind(Call& call);
-  Answer listen(Call& call);
-  Answer connect(Call& call);
+  CallResult socket(TrappedCall& call);
+  CallResult socketpair(TrappedCall& call, const Listener& listener);
+  CallResult bind(TrappedCall& call);
+  CallResult listen(TrappedCall& call);
+  CallResult connect(TrappedCall& call);
 
  private:
-  Answer bind_path(Call& call, int socket, const Address& address);
-  Answer bind_loopback(int socket, const Address& address);
-  Answer listen_on_loopback(int socket, int backlog);
-  Answer connect_checked(Call& call);
-  Result<Fd> judge_path(Call& call, const std::string& text);
+  CallResult bind_path(TrappedCall& call, int socket, const Address& address);
+  CallResult bind_loopback(int socket, const Address& address);
+  CallResult listen_on_loopback(int socket, int backlog);
+  CallResult connect_checked(TrappedCall& call);
+  Result<Fd> judge_path(TrappedCall& call, const std::string& text);
   Result<Address> judge_ip(int socket, const Address& address);
   bool is_open(const Address& address) const;
 

@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "base/file.hpp"
-#include "sandbox-helper/process_tree.hpp"
+#include "common/base/file.hpp"
 #include "sandbox-helper/step.hpp"
+#include "sandbox-helper/supervisor/process_tree.hpp"
 
 namespace beneath::broker {
 namespace {
@@ -28,7 +28,7 @@ Result<> SocketStore::keep(int socket) {
   return {};
 }
 
-Result<Fd> SocketStore::get(Call& call, int fd) {
+Result<Fd> SocketStore::get(TrappedCall& call, int fd) {
   if (fd < 0) return error(EBADF);
   if (can_borrow_) return call.borrow(fd);
   const auto inode = inode_in(TRY(call.name_of(fd)));

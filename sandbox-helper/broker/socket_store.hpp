@@ -16,7 +16,7 @@ class SocketStore {
   bool keeps_copies() const { return !can_borrow_; }
   Result<> keep(int socket);
   // EISCONN for a socket whose copy has gone.
-  Result<Fd> get(Call& call, int fd);
+  Result<Fd> get(TrappedCall& call, int fd);
   void drop(int socket);
   // Drops the copies of what no process of the run has open any more. True if there were any.
   bool collect();

@@ -4,9 +4,9 @@
 
 #include <cstdio>
 
-#include "base/file.hpp"
-#include "base/path.hpp"
-#include "git/config.hpp"
+#include "common/base/file.hpp"
+#include "common/base/path.hpp"
+#include "common/git/config.hpp"
 #include "sandbox-helper/step.hpp"
 
 namespace beneath::broker {
@@ -56,7 +56,7 @@ Result<> Vetting::install(Vetted kind, const Location& from, const Location& to,
   return replace_with(kind, to, *content, model.value_or(Status{}).stx_mode, replace);
 }
 
-Answer Vetting::open(Vetted kind, const Location& location, bool exists, int flags, mode_t mode) {
+CallResult Vetting::open(Vetted kind, const Location& location, bool exists, int flags, mode_t mode) {
   if (exists && kind == Vetted::config) return gate_.refuse("open", location.path, std::string(kConfigRule));
   if (pending_.size() >= kMaxPending) return error(EMFILE);
   Fd parent = TRY(open_at(location.parent.get(), ".", O_PATH));

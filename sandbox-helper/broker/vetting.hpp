@@ -17,7 +17,7 @@ class Vetting {
   Result<> install(Vetted kind, const Location& from, const Location& to, bool replace);
   // For a file that is written in place, and so can be judged only once it is closed. A new one is made for real, since
   // git reads it straight back; writes to an existing pointer go to a stand-in.
-  Answer open(Vetted kind, const Location& location, bool exists, int flags, mode_t mode);
+  CallResult open(Vetted kind, const Location& location, bool exists, int flags, mode_t mode);
 
   bool idle() const { return pending_.empty(); }
   // Judges the files that nothing has open for writing any more; or all, once the run's processes are gone.

@@ -4,9 +4,9 @@
 
 #include <set>
 
-#include "base/file.hpp"
-#include "sandbox-helper/process_tree.hpp"
+#include "common/base/file.hpp"
 #include "sandbox-helper/step.hpp"
+#include "sandbox-helper/supervisor/process_tree.hpp"
 
 namespace beneath::broker {
 namespace {
@@ -28,7 +28,7 @@ off_t mark_of(pid_t thread, int fd) {
 
 }  // namespace
 
-Answer WatchCalls::init(int flags) {
+CallResult WatchCalls::init(int flags) {
   if (gate_.context().host.pidfd_getfd) return proceed();
   drop_closed();
   Fd instance = TRY(checked_fd(::inotify_init1(flags | IN_CLOEXEC), "inotify"));
@@ -49,7 +49,7 @@ void WatchCalls::drop_closed() {
   std::erase_if(instances_, [&](const auto& instance) { return !held.contains(instance.first); });
 }
 
-Result<int> WatchCalls::copy_of(Call& call, int fd) {
+Result<int> WatchCalls::copy_of(TrappedCall& call, int fd) {
   if (fd < 0) return error(EBADF);
   if (TRY(call.name_of(fd)) != kInstanceName) return error(EINVAL);
   const std::pair seen_as(TRY(call.process()), fd);
@@ -64,7 +64,7 @@ Result<int> WatchCalls::copy_of(Call& call, int fd) {
   return found->second.copy.get();
 }
 
-Answer WatchCalls::add_watch(Call& call) {
+CallResult WatchCalls::add_watch(TrappedCall& call) {
   const auto mask = static_cast<std::uint32_t>(call.arg(2));
   const Fd borrowed = gate_.context().host.pidfd_getfd ? TRY(call.borrow(call.arg(0))) : Fd();
   const int instance = borrowed ? borrowed.get() : TRY(copy_of(call, call.arg(0)));

@@ -11,8 +11,8 @@ class WatchCalls {
  public:
   explicit WatchCalls(Gate& gate) : gate_(gate) {}
 
-  Answer init(int flags);
-  Answer add_watch(Call& call);
+  CallResult init(int flags);
+  CallResult add_watch(TrappedCall& call);
 
  private:
   // Without pidfd_getfd, the only way to a caller's instance is to have made it and kept a copy.
@@ -21,7 +21,7 @@ class WatchCalls {
     std::size_t uses = 0;
     std::pair<pid_t, int> last_seen_as{};  // A process, and its descriptor.
   };
-  Result<int> copy_of(Call& call, int fd);
+  Result<int> copy_of(TrappedCall& call, int fd);
   void drop_closed();
 
   Gate& gate_;

@@ -6,12 +6,12 @@
 #include <array>
 #include <thread>
 
-#include "base/channel.hpp"
-#include "base/file.hpp"
-#include "base/links.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
-#include "base/wire.hpp"
+#include "common/base/channel.hpp"
+#include "common/base/file.hpp"
+#include "common/base/links.hpp"
+#include "common/base/path.hpp"
+#include "common/base/text.hpp"
+#include "common/base/wire.hpp"
 #include "tests/support/fixture.hpp"
 
 namespace beneath::test {

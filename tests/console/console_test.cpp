@@ -1,6 +1,6 @@
 #include <sqlite3.h>
 
-#include "base/text.hpp"
+#include "common/base/text.hpp"
 #include "tests/support/terminal.hpp"
 
 using namespace beneath;

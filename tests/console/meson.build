@@ -1,2 +1,2 @@
-unit_tests += {'console-words': files('words_test.cpp', '../../src/console/words.cpp')}
+unit_tests += {'console-words': files('words_test.cpp')}
 system_tests += {'console': files('console_test.cpp')}

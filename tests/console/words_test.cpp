@@ -1,8 +1,8 @@
-#include "console/words.hpp"
+#include "front/console/words.hpp"
 
 #include <random>
 
-#include "base/text.hpp"
+#include "common/base/text.hpp"
 #include "tests/support/fixture.hpp"
 
 using namespace beneath;

@@ -1,6 +1,6 @@
 // The tools as users reach them, where the broker makes their changes and Landlock hides all but the root.
 
-#include "base/text.hpp"
+#include "common/base/text.hpp"
 #include "tests/files/executor.hpp"
 
 namespace beneath::test {

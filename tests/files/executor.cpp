@@ -6,9 +6,9 @@
 
 #include <csignal>
 
-#include "base/file.hpp"
-#include "base/text.hpp"
-#include "executor/worker.hpp"
+#include "common/base/file.hpp"
+#include "common/base/text.hpp"
+#include "sandbox-helper/executor/worker.hpp"
 
 namespace beneath::test {
 

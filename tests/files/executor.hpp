@@ -3,8 +3,8 @@
 #include <functional>
 #include <string>
 
-#include "base/channel.hpp"
-#include "executor/request.hpp"
+#include "common/base/channel.hpp"
+#include "common/plan/file_request.hpp"
 #include "tests/support/fixture.hpp"
 
 namespace beneath {

@@ -1,4 +1,4 @@
-#include "base/glob.hpp"
+#include "common/base/glob.hpp"
 
 #include "tests/files/executor.hpp"
 

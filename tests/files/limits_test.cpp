@@ -2,8 +2,8 @@
 #include <sys/mount.h>
 #include <sys/resource.h>
 
-#include "base/file.hpp"
-#include "base/text.hpp"
+#include "common/base/file.hpp"
+#include "common/base/text.hpp"
 #include "tests/files/executor.hpp"
 
 namespace beneath::test {

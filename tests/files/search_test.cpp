@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <random>
 
-#include "base/file.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
-#include "executor/git_index.hpp"
-#include "executor/git_view.hpp"
+#include "common/base/file.hpp"
+#include "common/base/path.hpp"
+#include "common/base/text.hpp"
+#include "launcher/tools/git_view.hpp"
+#include "sandbox-helper/executor/git_index.hpp"
 #include "tests/files/executor.hpp"
 
 namespace beneath::test {

@@ -5,8 +5,8 @@
 #include <random>
 #include <thread>
 
-#include "base/file.hpp"
-#include "base/text.hpp"
+#include "common/base/file.hpp"
+#include "common/base/text.hpp"
 #include "tests/files/executor.hpp"
 
 namespace beneath::test {

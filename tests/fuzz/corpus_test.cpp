@@ -1,5 +1,5 @@
-#include "base/file.hpp"
-#include "base/text.hpp"
+#include "common/base/file.hpp"
+#include "common/base/text.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "tests/support/fixture.hpp"
 

@@ -7,21 +7,21 @@
 #include <cstdlib>
 #include <stdexcept>
 
-#include "base/file.hpp"
-#include "base/glob.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
-#include "executor/git_index.hpp"
-#include "executor/ignore_rules.hpp"
-#include "executor/line_matcher.hpp"
-#include "executor/request.hpp"
-#include "git/config.hpp"
-#include "net/http.hpp"
-#include "plan/outcome.hpp"
-#include "plan/spec.hpp"
-#include "protect/config_vetting.hpp"
-#include "protect/inert_config.hpp"
-#include "workspace/workspace_sandbox.hpp"
+#include "common/base/file.hpp"
+#include "common/base/glob.hpp"
+#include "common/base/path.hpp"
+#include "common/base/text.hpp"
+#include "common/git/config.hpp"
+#include "common/plan/file_request.hpp"
+#include "common/plan/outcome.hpp"
+#include "common/plan/spec.hpp"
+#include "common/protect/config_vetting.hpp"
+#include "common/protect/inert_config.hpp"
+#include "launcher/workspace/workspace_sandbox.hpp"
+#include "proxy/http.hpp"
+#include "sandbox-helper/executor/git_index.hpp"
+#include "sandbox-helper/executor/ignore_rules.hpp"
+#include "sandbox-helper/executor/line_matcher.hpp"
 
 namespace beneath::fuzz {
 namespace {

@@ -1,7 +1,7 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "base/text.hpp"
+#include "common/base/text.hpp"
 #include "tests/mcp/client.hpp"
 #include "tests/runtime/support.hpp"
 

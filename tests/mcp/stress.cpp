@@ -6,8 +6,8 @@
 #include <csignal>
 #include <list>
 
-#include "base/file.hpp"
-#include "base/text.hpp"
+#include "common/base/file.hpp"
+#include "common/base/text.hpp"
 #include "tests/mcp/client.hpp"
 #include "tests/runtime/support.hpp"
 

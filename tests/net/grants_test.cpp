@@ -1,5 +1,5 @@
 // Network grants under `beneath run`. Every server is one that the test made, on the loopback.
-#include "base/text.hpp"
+#include "common/base/text.hpp"
 #include "tests/net/sockets.hpp"
 #include "tests/support/fixture.hpp"
 

@@ -9,10 +9,10 @@
 #include <random>
 #include <thread>
 
-#include "base/file.hpp"
-#include "base/text.hpp"
-#include "net/dial.hpp"
-#include "net/network.hpp"
+#include "common/base/file.hpp"
+#include "common/base/text.hpp"
+#include "proxy/dial.hpp"
+#include "proxy/network.hpp"
 #include "tests/net/sockets.hpp"
 #include "tests/support/fixture.hpp"
 

@@ -2,10 +2,10 @@
 #include <map>
 #include <random>
 
-#include "base/text.hpp"
-#include "net/grants.hpp"
-#include "net/http.hpp"
-#include "net/upstream.hpp"
+#include "common/base/text.hpp"
+#include "common/net/grants.hpp"
+#include "proxy/http.hpp"
+#include "proxy/upstream.hpp"
 #include "tests/support/fixture.hpp"
 
 using namespace beneath;

@@ -9,7 +9,7 @@
 #include <array>
 #include <stdexcept>
 
-#include "net/dial.hpp"
+#include "proxy/dial.hpp"
 #include "tests/support/process.hpp"
 
 namespace beneath::test {

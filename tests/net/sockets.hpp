@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/fd.hpp"
+#include "common/base/fd.hpp"
 
 // Plain blocking sockets, so that a test plays the client and the server in turn.
 namespace beneath::test {

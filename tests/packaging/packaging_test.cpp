@@ -1,8 +1,8 @@
 #include <set>
 
-#include "base/file.hpp"
-#include "base/text.hpp"
-#include "plan/plan.hpp"
+#include "common/base/file.hpp"
+#include "common/base/text.hpp"
+#include "common/plan/plan.hpp"
 #include "tests/support/fixture.hpp"
 
 namespace beneath::test {

@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "launcher/workspace/workspace_sandbox.hpp"
 #include "tests/support/fixture.hpp"
-#include "workspace/workspace_sandbox.hpp"
 
 namespace beneath::test {
 

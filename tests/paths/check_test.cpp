@@ -1,8 +1,8 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
-#include "base/file.hpp"
-#include "base/text.hpp"
+#include "common/base/file.hpp"
+#include "common/base/text.hpp"
 #include "tests/support/fixture.hpp"
 
 namespace beneath::test {

@@ -8,9 +8,9 @@
 #include <random>
 #include <thread>
 
-#include "base/file.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
+#include "common/base/file.hpp"
+#include "common/base/path.hpp"
+#include "common/base/text.hpp"
 #include "tests/paths/answer.hpp"
 
 namespace beneath::test {

@@ -1,6 +1,6 @@
 #include <climits>
 
-#include "base/text.hpp"
+#include "common/base/text.hpp"
 #include "tests/paths/answer.hpp"
 
 namespace beneath::test {

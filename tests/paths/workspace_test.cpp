@@ -1,11 +1,11 @@
-#include "workspace/workspace.hpp"
+#include "launcher/workspace/workspace.hpp"
 
 #include <sys/stat.h>
 
 #include <cstdlib>
 
-#include "base/path.hpp"
-#include "base/text.hpp"
+#include "common/base/path.hpp"
+#include "common/base/text.hpp"
 #include "tests/support/fixture.hpp"
 
 namespace beneath::test {

@@ -1,4 +1,4 @@
-#include "explain/explain.hpp"
+#include "launcher/explain/explain.hpp"
 
 #include <cstdio>
 #include <thread>

@@ -1,6 +1,6 @@
-#include "policy/built_in_profiles.hpp"
-#include "policy/keys.hpp"
-#include "policy/sha256.hpp"
+#include "common/base/hash.hpp"
+#include "launcher/policy/built_in_profiles.hpp"
+#include "launcher/policy/keys.hpp"
 #include "tests/policy/user.hpp"
 
 namespace beneath::test {
@@ -182,7 +182,7 @@ TEST_CASE("SHA-256 agrees with sha256sum") {
   const Scratch scratch;
   for (const std::size_t length : {0, 3, 55, 56, 64, 200}) {
     const std::string text(length, '\xe9');
-    CHECK(policy::sha256_hex(text) == scratch.run({"sha256sum"}, text).out.substr(0, 64));
+    CHECK(sha256_hex(text) == scratch.run({"sha256sum"}, text).out.substr(0, 64));
   }
 }
 

@@ -1,4 +1,4 @@
-#include "base/links.hpp"
+#include "common/base/links.hpp"
 #include "tests/policy/user.hpp"
 
 namespace beneath::test {

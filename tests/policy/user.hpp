@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/file.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
-#include "policy/settings.hpp"
+#include "common/base/file.hpp"
+#include "common/base/path.hpp"
+#include "common/base/text.hpp"
+#include "launcher/policy/settings.hpp"
 #include "tests/support/fixture.hpp"
 
 namespace beneath::test {

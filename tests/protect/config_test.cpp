@@ -1,8 +1,8 @@
-#include "git/config.hpp"
+#include "common/git/config.hpp"
 
 #include <random>
 
-#include "base/text.hpp"
+#include "common/base/text.hpp"
 #include "tests/support/fixture.hpp"
 
 namespace beneath::test {

@@ -1,7 +1,7 @@
 #include <map>
 
-#include "base/text.hpp"
-#include "protect/config_vetting.hpp"
+#include "common/base/text.hpp"
+#include "common/protect/config_vetting.hpp"
 #include "tests/support/fixture.hpp"
 
 namespace beneath::test {

@@ -2,16 +2,16 @@
 
 #include <thread>
 
-#include "base/file.hpp"
-#include "base/text.hpp"
-#include "gateway/approvals.hpp"
-#include "gateway/gateway.hpp"
-#include "runtime/activity.hpp"
-#include "session/store.hpp"
+#include "common/base/file.hpp"
+#include "common/base/text.hpp"
+#include "launcher/gateway/approvals.hpp"
+#include "launcher/gateway/gateway.hpp"
+#include "launcher/runtime/activity.hpp"
+#include "launcher/session/store.hpp"
+#include "launcher/tools/output_buffer.hpp"
+#include "launcher/tools/registry.hpp"
+#include "launcher/tools/worker_client.hpp"
 #include "tests/support/fixture.hpp"
-#include "tools/output_buffer.hpp"
-#include "tools/registry.hpp"
-#include "tools/worker_client.hpp"
 
 namespace beneath::test {
 namespace {

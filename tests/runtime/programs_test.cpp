@@ -1,6 +1,6 @@
 #include <cstdlib>
 
-#include "base/text.hpp"
+#include "common/base/text.hpp"
 #include "tests/support/fixture.hpp"
 
 namespace beneath::test {

@@ -7,12 +7,12 @@
 #include <random>
 #include <thread>
 
-#include "base/file.hpp"
-#include "base/text.hpp"
-#include "policy/settings.hpp"
+#include "common/base/file.hpp"
+#include "common/base/text.hpp"
+#include "launcher/policy/settings.hpp"
+#include "launcher/tools/registry.hpp"
+#include "launcher/tools/resident_helper.hpp"
 #include "tests/runtime/support.hpp"
-#include "tools/registry.hpp"
-#include "tools/resident_helper.hpp"
 
 namespace beneath::test {
 namespace {

@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <map>
 
-#include "base/file.hpp"
-#include "base/text.hpp"
+#include "common/base/file.hpp"
+#include "common/base/text.hpp"
 
 namespace beneath::test {
 namespace {

@@ -14,10 +14,10 @@
 #include <csignal>
 #include <cstring>
 
-#include "base/text.hpp"
-#include "sandbox-helper/filter_variant.hpp"
-#include "sandbox-helper/seccomp.hpp"
-#include "sandbox-helper/syscalls.hpp"
+#include "common/base/text.hpp"
+#include "common/kernel/syscalls.hpp"
+#include "sandbox-helper/filter/filter_variant.hpp"
+#include "sandbox-helper/filter/seccomp.hpp"
 #include "tests/support/fixture.hpp"
 
 namespace beneath::test {

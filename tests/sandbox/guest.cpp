@@ -17,7 +17,7 @@
 #include <ctime>
 #include <string_view>
 
-#include "base/file.hpp"
+#include "common/base/file.hpp"
 
 namespace {
 

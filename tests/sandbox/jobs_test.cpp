@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "base/path.hpp"
-#include "base/text.hpp"
+#include "common/base/path.hpp"
+#include "common/base/text.hpp"
 
 namespace beneath::test {
 namespace {

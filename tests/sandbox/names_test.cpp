@@ -1,6 +1,6 @@
-#include "base/path.hpp"
-#include "base/text.hpp"
-#include "protect/protected_names.hpp"
+#include "common/base/path.hpp"
+#include "common/base/text.hpp"
+#include "common/protect/protected_names.hpp"
 #include "tests/support/fixture.hpp"
 
 namespace beneath::test {

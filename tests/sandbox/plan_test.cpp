@@ -1,10 +1,10 @@
-#include "plan/plan.hpp"
+#include "common/plan/plan.hpp"
 
 #include <array>
 
-#include "base/text.hpp"
-#include "sandbox-helper/filter_variant.hpp"
-#include "sandbox-helper/seccomp.hpp"
+#include "common/base/text.hpp"
+#include "sandbox-helper/filter/filter_variant.hpp"
+#include "sandbox-helper/filter/seccomp.hpp"
 #include "tests/support/fixture.hpp"
 
 namespace beneath::test {

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "base/text.hpp"
+#include "common/base/text.hpp"
 
 namespace beneath::test {
 namespace {

@@ -5,9 +5,9 @@
 #include <cstdlib>
 #include <stdexcept>
 
-#include "base/file.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
+#include "common/base/file.hpp"
+#include "common/base/path.hpp"
+#include "common/base/text.hpp"
 
 namespace beneath::test {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <list>
 
-#include "base/file.hpp"
-#include "base/text.hpp"
+#include "common/base/file.hpp"
+#include "common/base/text.hpp"
 
 namespace beneath::test {
 

@@ -10,8 +10,8 @@
 #include <stdexcept>
 #include <thread>
 
-#include "base/file.hpp"
-#include "base/shared_child.hpp"
+#include "common/base/file.hpp"
+#include "common/kernel/shared_child.hpp"
 
 namespace beneath::test {
 namespace {

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "base/error.hpp"
-#include "base/fd.hpp"
+#include "common/base/error.hpp"
+#include "common/base/fd.hpp"
 
 namespace beneath::test {
 

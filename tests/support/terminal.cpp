@@ -7,8 +7,8 @@
 #include <array>
 #include <cstdlib>
 
-#include "base/file.hpp"
-#include "base/text.hpp"
+#include "common/base/file.hpp"
+#include "common/base/text.hpp"
 
 namespace beneath::test {
 

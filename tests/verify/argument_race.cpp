@@ -18,7 +18,7 @@
 #include <string>
 #include <thread>
 
-#include "base/fd.hpp"
+#include "common/base/fd.hpp"
 
 namespace {
 

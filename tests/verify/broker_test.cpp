@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/path.hpp"
-#include "base/text.hpp"
+#include "common/base/path.hpp"
+#include "common/base/text.hpp"
 #include "tests/support/fixture.hpp"
 
 namespace beneath::test {

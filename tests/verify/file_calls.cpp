@@ -16,9 +16,9 @@
 #include <deque>
 #include <random>
 
-#include "base/file.hpp"
-#include "base/path.hpp"
-#include "base/text.hpp"
+#include "common/base/file.hpp"
+#include "common/base/path.hpp"
+#include "common/base/text.hpp"
 
 namespace beneath {
 namespace {

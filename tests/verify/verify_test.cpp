@@ -3,11 +3,11 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "base/file.hpp"
-#include "base/text.hpp"
-#include "plan/plan.hpp"
+#include "common/base/file.hpp"
+#include "common/base/text.hpp"
+#include "common/plan/plan.hpp"
+#include "front/verify/report.hpp"
 #include "tests/support/fixture.hpp"
-#include "verify/report.hpp"
 
 namespace beneath::test {
 namespace {

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/base/error.hpp"
+#include "common/base/fd.hpp"
+#include "common/plan/spec.hpp"
+
+namespace beneath {
+
+// Makes the state directory and the private home in it. Returns the file by which the brokers of one workspace take
+// turns, which no command can open.
+Result<Fd> prepare_state(const Spec& spec);
+
+// To be called once confined: an earlier run may have planted links in the private home.
+Result<> plant_seeds(const std::string& home, const std::vector<Seed>& seeds);
+
+// The private temp directory of a host without namespaces. It lies in a directory of this user's own, since a
+// confined process can remove it only with a right on its parent.
+struct TempDirectory {
+  static Result<TempDirectory> make(const std::string& base);
+  void remove() const;
+
+  std::string path;
+  Fd parent;
+};
+
+}  // namespace beneath

@@ -1,0 +1,5 @@
+helper_sources += files(
+  'command.cpp',
+  'process_tree.cpp',
+  'supervisor.cpp',
+)

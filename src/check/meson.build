@@ -1,1 +1,0 @@
-check_sources += files('kernel_layers.cpp', 'main.cpp', 'options.cpp', 'render.cpp')

@@ -1,0 +1,5 @@
+common_sources += files(
+  'landlock.cpp',
+  'restrictions.cpp',
+  'shared_child.cpp',
+)

@@ -1,0 +1,11 @@
+common_sources = []
+foreach folder : ['base', 'git', 'kernel', 'net', 'plan', 'protect']
+  subdir(folder)
+endforeach
+
+common_deps = [dependency('threads')]
+foreach name : ['libmd', 'libutf8proc']
+  common_deps += dependency(name, static: static)
+endforeach
+common_lib = static_library('common', common_sources, include_directories: includes, dependencies: common_deps)
+common_dep = declare_dependency(link_with: common_lib, include_directories: includes, dependencies: common_deps)

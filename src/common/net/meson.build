@@ -1,0 +1,4 @@
+common_sources += files(
+  'address.cpp',
+  'grants.cpp',
+)

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "common/base/wire.hpp"
+#include "common/protect/protection.hpp"
+
+namespace beneath {
+
+enum class Access : std::uint8_t {
+  name_only,  // The links on the way to the path exist in a mount view; nothing becomes readable.
+  read,       // Read, list and execute.
+  write,
+  last = write,
+};
+
+struct Grant {
+  std::string path;  // Absolute; links in it are followed, and are made again in a mount view.
+  Access access = Access::read;
+  bool required = false;  // If not, a path that cannot be opened is passed over.
+  WIRE_FIELDS(path, access, required)
+};
+
+// A file or directory that confined code puts in the private home before the command starts.
+struct Seed {
+  enum class Kind : std::uint8_t { directory, file_if_missing, file, symlink, last = symlink };
+  Kind kind = Kind::file;
+  std::string path;     // From the private home. Missing parents are made.
+  std::string content;  // For a symlink, its target.
+  WIRE_FIELDS(kind, path, content)
+};
+
+// A policy compiled for one workspace: all that sandbox-helper is told. The helper itself adds the root and its git
+// directories, the private home and temp directory, /proc and /dev.
+struct Spec {
+  Protection names;  // Holds the root.
+  bool read_only = false;
+  std::vector<Grant> grants;
+  // The helper makes this (mode 0700, refused if another user owns it) and the private home, `state_dir`/home.
+  std::string state_dir;
+  std::string temp_base = "/tmp";  // Where the private temp directory goes on a host without namespaces.
+  std::vector<Seed> seeds;
+  std::vector<std::string> env;  // NAME=VALUE. The helper adds HOME, TMPDIR, PWD and the proxy's variables.
+  bool net_all = false;
+  std::vector<std::string> allow_host;
+  std::vector<std::uint16_t> allow_port;
+  std::vector<std::uint16_t> publish;
+  std::vector<std::string> allow_socket;  // Absolute.
+  std::vector<std::string> waive;
+  bool become = false;  // As uid 0 on another user's root, the helper first takes these ids.
+  std::uint32_t uid = 0;
+  std::uint32_t gid = 0;
+  // The flags in use that narrow or widen the defaults, such as "--read-only". Inside another Beneath they are
+  // refused unless the outer one has them too.
+  std::vector<std::string> departures;
+  WIRE_FIELDS(names, read_only, grants, state_dir, temp_base, seeds, env, net_all, allow_host, allow_port, publish,
+              allow_socket, waive, become, uid, gid, departures)
+
+  const std::string& root() const { return names.root; }
+  std::string home() const { return state_dir + "/home"; }
+};
+
+}  // namespace beneath

@@ -1,1 +1,0 @@
-library_sources += files('advice.cpp', 'explain.cpp', 'report.cpp')

@@ -1,0 +1,5 @@
+front_sources += files(
+  'kernel_layers.cpp',
+  'options.cpp',
+  'render.cpp',
+)

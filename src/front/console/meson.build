@@ -1,0 +1,9 @@
+front_deps += dependency('libedit', static: static)
+front_sources += files(
+  'commands.cpp',
+  'console.cpp',
+  'editor.cpp',
+  'front.cpp',
+  'task.cpp',
+  'words.cpp',
+)

@@ -1,5 +1,0 @@
-library_sources += files('foreground.cpp', 'helper.cpp', 'helper_process.cpp')
-library_sources += configure_file(output: 'install_paths.hpp', output_format: 'c', configuration: {
-  'BENEATH_PREFIX_DIR': '"@0@"'.format(get_option('prefix')),
-  'BENEATH_HELPER_DIR': '"@0@"'.format(helper_dir),
-})

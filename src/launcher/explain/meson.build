@@ -1,0 +1,5 @@
+launcher_sources += files(
+  'advice.cpp',
+  'explain.cpp',
+  'report.cpp',
+)

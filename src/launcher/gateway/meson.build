@@ -1,0 +1,4 @@
+launcher_sources += files(
+  'approvals.cpp',
+  'gateway.cpp',
+)

@@ -1,0 +1,6 @@
+launcher_sources += files(
+  'activity.cpp',
+  'bundle.cpp',
+  'candidates.cpp',
+  'runtime.cpp',
+)

@@ -1,0 +1,4 @@
+launcher_sources += files(
+  'database.cpp',
+  'store.cpp',
+)

@@ -1,0 +1,11 @@
+launcher_sources += files(
+  'bash_tool.cpp',
+  'clearance.cpp',
+  'git_view.cpp',
+  'json.cpp',
+  'output_buffer.cpp',
+  'registry.cpp',
+  'resident_helper.cpp',
+  'tool_manager.cpp',
+  'worker_client.cpp',
+)

@@ -1,0 +1,6 @@
+launcher_sources += files(
+  'resolve.cpp',
+  'spelling.cpp',
+  'workspace.cpp',
+  'workspace_sandbox.cpp',
+)

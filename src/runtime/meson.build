@@ -1,1 +1,0 @@
-library_sources += files('activity.cpp', 'bundle.cpp', 'candidates.cpp', 'runtime.cpp')

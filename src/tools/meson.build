@@ -1,2 +1,0 @@
-library_sources += files('bash_tool.cpp', 'clearance.cpp', 'json.cpp', 'output_buffer.cpp', 'registry.cpp',
-  'resident_helper.cpp', 'tool_manager.cpp', 'worker_client.cpp')

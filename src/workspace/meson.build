@@ -1,1 +1,0 @@
-library_sources += files('resolve.cpp', 'spelling.cpp', 'workspace.cpp', 'workspace_sandbox.cpp')
