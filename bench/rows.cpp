@@ -70,9 +70,9 @@ class Bench {
   // uid 0 has more to set up than users have, since file modes do not keep it out of /etc.
   Pair run_true_as_user(const std::string& shape) const {
     const std::string root = workspace();
-    shell(cat("mkdir ", shell_quote(root), ".home; chown -R 65534:65534 ", shell_quote(root), "{,.home}"),
+    shell(cat("mkdir ", shell_quote(root), ".home; chown -R 38:38 ", shell_quote(root), "{,.home}"),
           setup_.scratch);
-    const Argv user{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "env", cat("HOME=", root, ".home")};
+    const Argv user{"setpriv", "--reuid=38", "--regid=38", "--clear-groups", "env", cat("HOME=", root, ".home")};
     return compare(command(user + on(shape), confined({"true"}), root),
                    command(user, bubblewrap(root) + Argv{"true"}, root));
   }

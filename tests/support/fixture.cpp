@@ -12,7 +12,9 @@
 namespace beneath::test {
 namespace {
 
-constexpr uid_t kOrdinaryUser = 65534;
+// Not 65534, which a user namespace also shows for every owner that it does not map. ssh, whoami and Node need the user
+// to have a name: this is `list`, which every Debian and Ubuntu has, with a group of the same number and no home.
+constexpr uid_t kOrdinaryUser = 38;
 
 std::string make_top() {
   const char* base = std::getenv("TMPDIR");

@@ -19,7 +19,7 @@ failed=0
 echo "guest: Linux $(busybox uname -r), Yama $(</proc/sys/kernel/yama/ptrace_scope)"
 for limit in 0 10000; do
   echo "$limit" >/proc/sys/user/max_user_namespaces
-  for user in 0 65534; do
+  for user in 0 38; do
     echo "guest: uid $user, max_user_namespaces $limit"
     as_user=(setpriv --reuid "$user" --regid "$user" --clear-groups)
     "${as_user[@]}" beneath doctor | busybox grep -E '^  (Landlock|namespaces|broker) '
