@@ -17,7 +17,7 @@ endif
 if meson.is_subproject()
   add_project_arguments('-Wno-error', language: 'cpp')
 endif
-# glibc warns of getaddrinfo in a static program; src/proxy/dial.cpp keeps it from loading any module.
+# glibc warns of getaddrinfo in a static program; src/proxy/confine.cpp keeps it from loading any module.
 program_link_args = ['-Wl,--gc-sections'] + (static ? ['-static-pie', '-Wl,--no-fatal-warnings'] : [])
 
 includes = include_directories('include', 'src', '.')

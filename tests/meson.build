@@ -31,6 +31,6 @@ endforeach
 foreach suite, tests : {'unit': unit_tests, 'system': system_tests}
   foreach name, sources : tests
     program = executable('test-' + name, sources, dependencies: test_dep, override_options: test_options)
-    test(name, program, suite: suite, timeout: 900, depends: [beneath, sandbox_check, sandbox_helper])
+    test(name, program, suite: suite, timeout: 900, depends: [beneath, sandbox_check, sandbox_helper, beneath_proxy])
   endforeach
 endforeach

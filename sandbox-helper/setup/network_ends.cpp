@@ -7,19 +7,13 @@
 #include <memory>
 
 #include "common/base/file.hpp"
+#include "common/net/sockets.hpp"
+#include "common/net/switchboard.hpp"
 #include "sandbox-helper/broker/socket_address.hpp"
 #include "sandbox-helper/step.hpp"
 
 namespace beneath {
 namespace {
-
-Result<Fd> listen_on(std::uint16_t port) {
-  Fd socket = TRY(checked_fd(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket"));
-  const auto address = broker::Address::loopback(AF_INET, port);
-  TRY(checked(::bind(socket.get(), &address.any, address.size), address.text()));
-  TRY(checked(::listen(socket.get(), SOMAXCONN), address.text()));
-  return socket;
-}
 
 std::vector<std::string> proxy_variables(const Spec& spec, const std::string& token, std::uint16_t port) {
   const std::string url = cat("http://", token.empty() ? "" : cat("beneath:", token, "@"), "127.0.0.1:", port);
@@ -38,10 +32,10 @@ std::vector<std::string> proxy_variables(const Spec& spec, const std::string& to
 
 void* answer_requests(void* channel) {
   const std::unique_ptr<Channel> requests(static_cast<Channel*>(channel));
-  while (const auto family = requests->receive<std::int32_t>()) {
-    const Fd socket(::socket(*family == AF_INET6 ? AF_INET6 : AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    const std::array<int, 1> made{socket.get()};
-    if (!requests->send_bytes("", std::span(made).first(socket ? 1 : 0))) break;
+  while (const auto caller = net::pick_up(*requests)) {
+    const auto family = caller->receive<std::int32_t>();
+    const auto socket = net::tcp_socket(family == AF_INET6 ? AF_INET6 : AF_INET);
+    if (socket) (void)caller->send_bytes("", std::array{socket->get()});
   }
   return nullptr;
 }
@@ -52,11 +46,11 @@ Result<InnerEnds> open_network_ends(const Spec& spec, const Plan& plan) {
   InnerEnds ends{.open_ports = spec.allow_port};
   if (spec.net_all) return ends;
   for (std::size_t index = 0; plan.network_namespace && index < spec.allow_port.size(); ++index) {
-    ends.for_launcher.push_back(TRY(listen_on(spec.allow_port[index])));
+    ends.for_launcher.push_back(TRY(net::listen_on_loopback(spec.allow_port[index])));
   }
   if (!spec.allow_host.empty()) {
     // After the fixed ports, so that it cannot take one of them.
-    Fd proxy = TRY(listen_on(0));
+    Fd proxy = TRY(net::listen_on_loopback(0));
     // On the host's loopback, any local process could otherwise use it.
     if (!plan.network_namespace) ends.proxy_token = random_name(32);
     ends.open_ports.push_back(broker::Address::of_socket(proxy.get()).port());

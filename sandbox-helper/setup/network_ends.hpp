@@ -10,7 +10,7 @@
 
 namespace beneath {
 
-// The sandbox's side of the network grants. The launcher serves them.
+// The sandbox's side of the network grants. The proxy serves them.
 struct InnerEnds {
   std::vector<Fd> for_launcher;  // In the order that Ready describes.
   Channel socket_requests;
@@ -20,7 +20,7 @@ struct InnerEnds {
 };
 
 Result<InnerEnds> open_network_ends(const Spec& spec, const Plan& plan);
-// Answers the launcher's requests for sockets on a thread, which takes on the caller's confinement.
+// Answers the proxy's requests for sockets on a thread, which takes on the caller's confinement.
 Result<> serve_socket_requests(Channel requests);
 
 }  // namespace beneath

@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
-#include <nss.h>
-#include <sys/auxv.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -25,24 +23,6 @@ constexpr auto kConnectLimit = 30s;
 constexpr auto kHeadStart = 250ms;  // RFC 8305's advice.
 constexpr std::size_t kMostAttempts = 4;
 constexpr int kMostLookups = 256;
-
-union SocketAddress {
-  sockaddr any;
-  sockaddr_in v4;
-  sockaddr_in6 v6;
-};
-
-SocketAddress socket_address(const Address& address, std::uint16_t port) {
-  SocketAddress out{.v6 = {}};
-  if (address.is_v4()) {
-    out.v4 = {AF_INET, htons(port)};
-    std::memcpy(&out.v4.sin_addr, &address.bytes[12], 4);
-  } else {
-    out.v6 = {AF_INET6, htons(port)};
-    std::memcpy(&out.v6.sin6_addr, address.bytes.data(), 16);
-  }
-  return out;
-}
 
 Result<Fd> start_connecting(const Address& address, std::uint16_t port, const SocketMaker& make_socket) {
   const SocketAddress to = socket_address(address, port);
@@ -69,13 +49,6 @@ struct Lookup {
 }  // namespace
 
 Result<Addresses> system_lookup(const std::string& name) {
-  // A static program would load the modules that nsswitch.conf names, and with them the host's C library, which need
-  // not match the one inside it. These two sources are built in.
-  static std::once_flag configured;
-  std::call_once(configured, [] {
-    if (::getauxval(AT_BASE) == 0) ::__nss_configure_lookup("hosts", "files dns");
-  });
-
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
   addrinfo* list = nullptr;
   if (const int error = ::getaddrinfo(name.c_str(), nullptr, &hints, &list); error != 0) {
@@ -113,12 +86,6 @@ Result<Addresses> resolve(const Endpoint& endpoint, const Resolver& resolver, co
   return lookup->answer;
 }
 
-Result<Fd> tcp_socket(int family) {
-  Fd socket(::socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  if (!socket) return fail_errno("socket");
-  return socket;
-}
-
 Result<Stream> dial(const Addresses& addresses, std::uint16_t port, const Event& stop, const SocketMaker& make_socket) {
   const auto deadline = Clock::now() + kConnectLimit;
   std::vector<Fd> attempts;
@@ -150,17 +117,6 @@ Result<Stream> dial(const Addresses& addresses, std::uint16_t port, const Event&
     std::erase_if(attempts, [](const Fd& fd) { return !fd; });
   }
   return fail_errno("connect", error);
-}
-
-Result<Fd> listen_on_loopback(std::uint16_t port) {
-  Fd socket = TRY(tcp_socket(AF_INET));
-  const SocketAddress at = socket_address(kLoopback4, port);
-  const int on = 1;
-  if (::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
-      ::bind(socket.get(), &at.any, sizeof at) != 0 || ::listen(socket.get(), SOMAXCONN) != 0) {
-    return fail_errno(cat("cannot listen on 127.0.0.1:", port));
-  }
-  return socket;
 }
 
 }  // namespace beneath::net

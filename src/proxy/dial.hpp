@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "common/net/address.hpp"
+#include "common/net/sockets.hpp"
 #include "proxy/stream.hpp"
 
 namespace beneath::net {
@@ -20,10 +20,8 @@ Result<Addresses> system_lookup(const std::string& name);
 Result<Addresses> resolve(const Endpoint& endpoint, const Resolver& resolver, const Event& stop,
                           Clock::time_point deadline);
 
-Result<Fd> tcp_socket(int family);
 // Connects to the first of `addresses` that answers. A silent one holds up the next only briefly.
 Result<Stream> dial(const Addresses& addresses, std::uint16_t port, const Event& stop,
                     const SocketMaker& make_socket = tcp_socket);
-Result<Fd> listen_on_loopback(std::uint16_t port);
 
 }  // namespace beneath::net

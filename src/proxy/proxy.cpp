@@ -54,9 +54,9 @@ struct Server {
 Result<Server> reach_through(const Upstream& upstream, const Proxy& proxy, const Request& request, const Event& stop) {
   const Addresses addresses = TRY(resolve(upstream.endpoint, proxy.resolver, stop, Clock::now() + kPatience));
   Stream stream = TRY(dial(addresses, upstream.endpoint.port, stop));
-  if (!request.is_tunnel() && !upstream.socks) return Server{std::move(stream), upstream.fields()};
+  if (!request.is_tunnel() && !upstream.socks) return Server{std::move(stream), fields_for(upstream)};
   stream.set_deadline(Clock::now() + 2 * kPatience);
-  TRY(upstream.open_tunnel(stream, request.target));
+  TRY(open_tunnel(upstream, stream, request.target));
   return Server{std::move(stream)};
 }
 

@@ -60,8 +60,6 @@ ssize_t move_bytes(const Fd& from, const Fd& to, std::size_t count) {
 
 }  // namespace
 
-void tune_for_loopback(const Fd& socket) { ::setsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, "reno", 4); }
-
 Result<Event> Event::make() {
   Event event;
   event.fd_.reset(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));

@@ -35,10 +35,6 @@ class Event {
   Fd fd_;
 };
 
-// Where the system's choice is BBR, its pacing timers slow a connection that has no congestion to avoid. They stay
-// once it is connected, so this is for a listener or a new socket.
-void tune_for_loopback(const Fd& socket);
-
 // How the traffic in one direction ended.
 enum class Flow : std::uint8_t { done, source_failed, sink_failed };
 

@@ -1,44 +1,16 @@
 #pragma once
 
-#include <functional>
-#include <optional>
 #include <string>
 
-#include "common/net/address.hpp"
+#include "common/net/routes.hpp"
 #include "proxy/stream.hpp"
 
+// Speaking to a proxy of the user's own.
 namespace beneath::net {
 
-// The value of an environment variable, empty if it is not set.
-using Variables = std::function<std::string(const std::string& name)>;
-
-// A proxy of the user's own.
-struct Upstream {
-  bool socks = false;
-  Endpoint endpoint;
-  std::string user;
-  std::string password;
-
-  // [http://|socks5://|socks5h://][USER[:PASSWORD]@]HOST[:PORT]. An error never quotes the URL.
-  static Result<Upstream> parse(std::string_view url);
-  // What to add to a request to it.
-  std::string fields() const;
-  // Turns a connection to it into one to `target`.
-  Result<> open_tunnel(Stream& stream, const Endpoint& target) const;
-};
-
-// Which proxy the user's environment asks for, read once.
-class Routes {
- public:
-  explicit Routes(const Variables& variables);
-
-  // Nothing means directly. A proxy that cannot be used is an error, never a reason to go round it.
-  Result<std::optional<Upstream>> to(const Endpoint& target, bool tunnel) const;
-
- private:
-  Result<std::optional<Upstream>> for_tunnels_;
-  Result<std::optional<Upstream>> for_requests_;
-  std::string no_proxy_;
-};
+// What to add to a request to it.
+std::string fields_for(const Upstream& upstream);
+// Turns a connection to it into one to `target`.
+Result<> open_tunnel(const Upstream& upstream, Stream& stream, const Endpoint& target);
 
 }  // namespace beneath::net

@@ -129,7 +129,7 @@ TEST_CASE("64 sandboxes at once, and 64 commands in one") {
 
 TEST_CASE("each process between the client and a command is killed during the call") {
   in_every_setting([](const Setting& setting) {
-    // From the server, which holds the proxy, through the helper to the job's supervisor, which is the broker.
+    // From the server, through the helper to the job's supervisor, which is the broker.
     for (std::size_t depth = 0;; ++depth) {
       INFO("depth ", depth);
       const Scratch scratch(setting);

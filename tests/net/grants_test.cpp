@@ -1,55 +1,8 @@
 // Network grants under `beneath run`. Every server is one that the test made, on the loopback.
-#include "common/base/text.hpp"
-#include "tests/net/sockets.hpp"
-#include "tests/support/fixture.hpp"
+#include "tests/net/runs.hpp"
 
 using namespace beneath;
 using namespace beneath::test;
-
-namespace {
-
-using Flags = std::vector<std::string>;
-
-// `code` in Python, with the socket module at hand.
-std::string python(const std::string& code) {
-  return cat("/usr/bin/python3 -IS -c ", shell_quote("from socket import *\n" + code));
-}
-
-// Bash sends the line by itself, with no regard for a proxy.
-std::string send_directly(std::uint16_t port) { return cat("bash -c 'echo hi >/dev/tcp/127.0.0.1/", port, "'"); }
-
-std::string send_to_socket(const std::string& name) {
-  return python(cat("s = socket(AF_UNIX); s.connect('", name, "'.replace('@', '\\0')); s.send(b'hi\\n')"));
-}
-
-Launch confined(const Scratch& scratch, const Flags& flags, const std::string& script) {
-  std::vector<std::string> argv{"beneath", "run"};
-  argv.insert(argv.end(), flags.begin(), flags.end());
-  argv.insert(argv.end(), {"--", "sh", "-c", script});
-  return scratch.launch(argv);
-}
-
-void check_arrives(const Finished& finished, const Listener& server) {
-  CHECK_EXIT(finished, 0);
-  REQUIRE(server.has_caller());
-  CHECK(server.accept().read_to_end() == "hi\n");
-}
-
-void check_blocked(const Finished& finished, const Listener& server) {
-  INFO(finished.out, finished.err);
-  CHECK(finished.exit_code == 1);
-  CHECK_FALSE(server.has_caller());
-}
-
-// Answers one request with "served", and returns its head.
-std::string serve_one(const Listener& server) {
-  const Peer peer = server.accept();
-  std::string head = peer.read_head();
-  peer.send("HTTP/1.1 200 OK\r\nContent-Length: 7\r\n\r\nserved\n");
-  return head;
-}
-
-}  // namespace
 
 TEST_CASE("--allow-host opens that host and port through the proxy, and nothing gets round it") {
   in_every_setting([](const Setting& setting) {
@@ -65,12 +18,12 @@ TEST_CASE("--allow-host opens that host and port through the proxy, and nothing 
     CHECK(fetch.finish().out == "served\nserved\n");
 
     const Finished refused = scratch.confined(cat("curl -s http://localhost:", other.port, "; exit 1"), flags);
-    check_blocked(refused, other);
+    check_blocked(refused, other, "the sandbox does not allow");
     CHECK(contains(refused.out, cat("--allow-host localhost:", other.port)));
     CHECK_MESSAGE(contains(refused.err, cat("--allow-host localhost:", other.port)), refused.err);
 
     check_arrives(scratch.shell(send_directly(granted.port)), granted);
-    check_blocked(scratch.confined(send_directly(granted.port), flags), granted);
+    check_blocked(scratch.confined(send_directly(granted.port), flags), granted, kRefused);
   });
 }
 
@@ -106,7 +59,7 @@ TEST_CASE("the user's own proxy is used, and neither it nor its password can be 
     const Finished finished = run.finish();
     CHECK(finished.out.starts_with("served\n"));
     CHECK_FALSE(contains(finished.out, "me:decoy"));
-    check_blocked(finished, upstream);
+    check_blocked(finished, upstream, kRefused);
   });
 }
 
@@ -131,9 +84,9 @@ TEST_CASE("--allow-port opens one port of the host's loopback") {
     const Scratch scratch(setting);
     const Listener granted, other;
     const Flags flags{"--allow-port", cat(granted.port)};
-    check_blocked(scratch.confined(send_directly(granted.port)), granted);
+    check_blocked(scratch.confined(send_directly(granted.port)), granted, kRefused);
     check_arrives(scratch.confined(send_directly(granted.port), flags), granted);
-    check_blocked(scratch.confined(send_directly(other.port), flags), other);
+    check_blocked(scratch.confined(send_directly(other.port), flags), other, kRefused);
   });
 }
 
@@ -146,7 +99,7 @@ TEST_CASE("--publish lets the host reach a server inside, at 127.0.0.1 only") {
                            python(cat("P = ", port, "; s = create_server(", server, "); print(flush=True)\n",
                                       "c = s.accept()[0]; c.sendall(c.recv(1) * 200000)"))));
       run.read_line();
-      CHECK_EXIT(scratch.shell(cat("bash -c ': >/dev/tcp/127.0.0.2/", port, "'")), 1);
+      CHECK(contains(scratch.shell(cat("bash -c ': >/dev/tcp/127.0.0.2/", port, "'")).err, kRefused));
       const Peer client = Peer::connect(port);
       client.send("x");
       CHECK(client.read_to_end().size() == 200000);
@@ -163,18 +116,22 @@ TEST_CASE("--allow-socket opens one socket, and --net all opens TCP but no socke
                       name = '@' + scratch.top;
     const Listener agent_server(agent), beside_server(beside), abstract_server(name), tcp_server;
 
+    // A mount view does not show what is not granted.
+    const char* closed = setting.shape == "full" ? "No such file or directory" : "Permission denied";
     const Finished denied = scratch.confined(send_to_socket(agent));
-    check_blocked(denied, agent_server);
+    check_blocked(denied, agent_server, closed);
     CHECK_MESSAGE(contains(denied.err, "--allow-socket " + agent), denied.err);
     check_arrives(scratch.confined(send_to_socket(agent), {"--allow-socket", agent}), agent_server);
     check_arrives(scratch.shell(send_to_socket(beside)), beside_server);
-    check_blocked(scratch.confined(send_to_socket(beside), {"--allow-socket", agent}), beside_server);
+    check_blocked(scratch.confined(send_to_socket(beside), {"--allow-socket", agent}), beside_server, closed);
 
     const Flags all{"--net", "all", "--read", scratch.outside};
     check_arrives(scratch.confined(send_directly(tcp_server.port), all), tcp_server);
-    check_blocked(scratch.confined(send_to_socket(beside), all), beside_server);
+    check_blocked(scratch.confined(send_to_socket(beside), all), beside_server, "Permission denied");
     check_arrives(scratch.shell(send_to_socket(name)), abstract_server);
-    check_blocked(scratch.confined(send_to_socket(name), all), abstract_server);
+    // The broker and Landlock's scope each have their own answer.
+    const Finished abstract = scratch.confined(send_to_socket(name), all);
+    check_blocked(abstract, abstract_server, contains(abstract.err, kRefused) ? kRefused : "Operation not permitted");
   });
 }
 

@@ -6,13 +6,13 @@
 #include <atomic>
 #include <csignal>
 #include <map>
+#include <mutex>
 #include <random>
 #include <thread>
 
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
-#include "proxy/dial.hpp"
-#include "proxy/network.hpp"
+#include "proxy/services.hpp"
 #include "tests/net/sockets.hpp"
 #include "tests/support/fixture.hpp"
 
@@ -23,6 +23,43 @@ using namespace std::literals;
 namespace {
 
 constexpr std::string_view kEstablished = "HTTP/1.1 200 Connection established\r\n\r\n";
+
+using EntranceKind = net::Entrance::Purpose::Kind;
+
+// The services, on a thread until this is dropped.
+class Running {
+ public:
+  Running(const net::ProxySetup& setup, net::Entrance entrance, net::Resolver lookup = {}) {
+    std::vector<net::Entrance> entrances;
+    entrances.push_back(std::move(entrance));
+    const auto record = [this](Denial denial) {
+      const std::lock_guard lock(mutex_);
+      denials_.push_back(std::move(denial));
+    };
+    services_ =
+        must(net::Services::make(setup, std::move(entrances), {std::move(lookup), record, [] { return false; }}));
+    thread_ = std::jthread([this] {
+      sigset_t all;
+      ::sigfillset(&all);
+      ::pthread_sigmask(SIG_SETMASK, &all, nullptr);
+      services_->run_until_readable(closing_.fd());
+    });
+  }
+  Running(Running&&) = delete;
+  ~Running() { closing_.set(); }
+
+  std::vector<Denial> denials() {
+    const std::lock_guard lock(mutex_);
+    return denials_;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<Denial> denials_;
+  net::Event closing_ = must(net::Event::make());
+  std::unique_ptr<net::Services> services_;
+  std::jthread thread_;
+};
 
 // A proxy and a server. "site.test" leads to the server; no other name has an address.
 struct Rig {
@@ -38,17 +75,17 @@ struct Rig {
     return fail(Code::not_found, "no such name");
   };
   std::uint16_t port = 0;
-  std::unique_ptr<Network> network;
+  std::optional<Running> network;
 
-  Result<> start() {
+  void start() {
     Listener proxy;
     port = proxy.port;
-    network = TRY(Network::start({std::move(proxy.socket), token, grants},
-                                 {[&](const std::string& name) { return environment[name]; }, lookup}));
-    return {};
+    net::ProxySetup setup{grants, token};
+    for (const auto& [name, value] : environment) setup.variables.push_back(cat(name, '=', value));
+    network.emplace(setup, net::Entrance{{EntranceKind::http}, std::move(proxy.socket)}, lookup);
   }
   Peer send(const std::string& request) {
-    if (!network) must(start());
+    if (!network) start();
     Peer client = Peer::connect(port);
     client.send(request);
     return client;
@@ -91,12 +128,12 @@ TEST_CASE("a tunnel carries early bytes, and each direction ends by itself") {
   server.socket.reset();
   CHECK(client.read_to_end() == cat(kEstablished, "late"));
   CHECK(rig.lookups == 1);
-  CHECK(rig.network->denial_count() == 0);
+  CHECK(rig.network->denials().empty());
 }
 
 TEST_CASE("bulk data passes both ways at once, and no descriptor stays behind") {
   Rig rig;
-  must(rig.start());
+  rig.start();
   const std::size_t before = count_descriptors(false), inheritable = count_descriptors(true);
   {
     const auto ends = rig.tunnel();
@@ -137,14 +174,8 @@ TEST_CASE("a host that was not granted gets a 403 with the flag, and is not look
   CHECK(answer.ends_with("--allow-host other.test\n"));
   CHECK(rig.send("GET http://site.test:1/ HTTP/1.1\r\n\r\n").read_to_end().ends_with("--allow-host site.test:1\n"));
   CHECK(rig.lookups == 0);
-  CHECK(rig.network->denials_since(0).at(0) == Denial{Denial::Kind::host, "connect", "other.test:443"});
-  CHECK(rig.network->denials_since(1).size() == 1);
-  CHECK(rig.network->denials_since(9).empty());
-
-  for (int i = 0; i < 300; ++i) rig.connect(cat("h", i, ".test:443")).read_head();
-  CHECK(rig.network->denial_count() == 302);
-  CHECK(rig.network->denials_since(0).size() == 256);
-  CHECK(rig.network->denials_since(0).back().target == "h299.test:443");
+  CHECK(rig.network->denials() == std::vector<Denial>{{Denial::Kind::host, "connect", "other.test:443"},
+                                                      {Denial::Kind::host, "connect", "site.test:1"}});
 }
 
 TEST_CASE("a granted name that leads to the loopback is refused") {
@@ -169,7 +200,7 @@ TEST_CASE("of a name's addresses only the allowed ones are dialled, in turn") {
 
   rig.lookup = [](const std::string&) { return net::Addresses{net::kLoopback6, net::kLoopback4}; };
   rig.grants = {rig.site, cat("localhost:", rig.server.port)};
-  must(rig.start());
+  rig.start();
   rig.tunnel();
 }
 
@@ -290,12 +321,9 @@ TEST_CASE("an upstream proxy gets its credentials, and the client never does") {
   }
 }
 
-TEST_CASE("an upstream proxy may speak SOCKS5, and one that cannot be used stops the start") {
+TEST_CASE("an upstream proxy may speak SOCKS5") {
   Rig rig;
   rig.grants = {"far.test"};
-  rig.environment["ALL_PROXY"] = "socks4://127.0.0.1:1";
-  CHECK(contains(rig.start().error().message, "ALL_PROXY"));
-
   rig.environment["ALL_PROXY"] = cat("socks5://me:pw@127.0.0.1:", rig.server.port);
   const Peer client = rig.connect("far.test:443");
   const Peer upstream = rig.server.accept();
@@ -332,7 +360,7 @@ TEST_CASE("connections past the limit wait for their turn") {
   ::getrlimit(RLIMIT_NOFILE, &before);
   const rlimit low{64, before.rlim_max};
   ::setrlimit(RLIMIT_NOFILE, &low);
-  must(rig.start());
+  rig.start();
   ::setrlimit(RLIMIT_NOFILE, &before);
 
   std::vector<std::pair<Peer, Peer>> open(16);
@@ -346,17 +374,9 @@ TEST_CASE("connections past the limit wait for their turn") {
 
 TEST_CASE("an allowed port leads to the host's, and what was sent last still arrives") {
   Listener inside, host;
-  NetworkEnds ends;
-  ends.allow_port.push_back({std::move(inside.socket), host.port});
-  auto network = must(Network::start(std::move(ends)));
+  std::optional<Running> network;
+  network.emplace(net::ProxySetup{}, net::Entrance{{EntranceKind::allowed_port, host.port}, std::move(inside.socket)});
   Peer::connect(inside.port).send("last words");
   network.reset();
   CHECK(host.accept().read_to_end() == "last words");
-}
-
-TEST_CASE("a published port that is taken stops the start") {
-  const Listener taken;
-  const auto network = Network::start({.publish = {taken.port}});
-  CHECK(contains(network.error().message, cat("--publish ", taken.port)));
-  CHECK(network.error().message.ends_with("Address already in use"));
 }

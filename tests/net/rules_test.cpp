@@ -159,7 +159,7 @@ TEST_CASE("the user's proxy variables choose the route") {
     CHECK(contains(message, "cannot use HTTPS_PROXY"));
     CHECK_FALSE(contains(message, "secret"));
   }
-  CHECK(must(Upstream::parse("http://me%40corp:p%3A@ss@p:1")).fields() ==
+  CHECK(fields_for(must(Upstream::parse("http://me%40corp:p%3A@ss@p:1"))) ==
         "Proxy-Authorization: Basic bWVAY29ycDpwOkBzcw==\r\n");
 }
 

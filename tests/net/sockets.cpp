@@ -9,7 +9,7 @@
 #include <array>
 #include <stdexcept>
 
-#include "proxy/dial.hpp"
+#include "common/net/sockets.hpp"
 #include "tests/support/process.hpp"
 
 namespace beneath::test {

@@ -29,7 +29,7 @@ Result<int> run_command(Args args) {
     return fail(Code::invalid_arguments, "no command; usage: beneath run [policy flags] -- COMMAND");
   const std::string program = TRY(find_helper());
   // It starts up while we work out the spec.
-  HelperProcess helper = TRY(HelperProcess::fork(run_helper, {.in_namespaces = !namespaces_are_in_doubt()}));
+  HelperProcess helper = TRY(HelperProcess::fork(program, run_helper, {.in_namespaces = !namespaces_are_in_doubt()}));
 
   const Workspace workspace = TRY(resolve_workspace(".", flags.root));
   const Settings settings = TRY(load_settings(workspace, flags.policy, flags.policy_files));
@@ -39,7 +39,8 @@ Result<int> run_command(Args args) {
   const Fd output(settings.policy.report.empty() ? -1 : ::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
   auto ended = run_in_foreground(helper, spec, command);
   if (helper.ready().start_again) {
-    HelperProcess second = TRY(HelperProcess::fork(run_helper, {.no_namespaces = helper.host().no_namespaces}));
+    HelperProcess second =
+        TRY(HelperProcess::fork(program, run_helper, {.no_namespaces = helper.host().no_namespaces}));
     ended = run_in_foreground(second, spec, command);
   }
   const Outcome outcome = TRY(std::move(ended));

@@ -8,29 +8,14 @@
 #include <sys/wait.h>
 
 #include <csignal>
-#include <mutex>
 
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
 #include "common/kernel/processors.hpp"
-#include "common/kernel/shared_child.hpp"
+#include "launcher/launch/child.hpp"
 
 namespace beneath {
 namespace {
-
-struct SocketMaker {
-  Channel channel;
-  std::mutex mutex;
-
-  Result<Fd> make(int family) {
-    const std::lock_guard lock(mutex);
-    std::vector<Fd> made;
-    TRY(channel.send(std::int32_t{family}));
-    TRY(channel.receive_bytes(&made));
-    if (made.size() != 1) return fail(Code::helper_failed, "the sandbox could not make a socket");
-    return std::move(made[0]);
-  }
-};
 
 // Before the helper has its orders, so that no command inherits the narrower set.
 void move_off_this_processor(pid_t child) {
@@ -39,61 +24,20 @@ void move_off_this_processor(pid_t child) {
   ::sched_setaffinity(child, sizeof(cpu_set_t), &processors.allowed);
 }
 
-Result<NetworkEnds> sort_ends(const Spec& spec, const Ready& ready, std::vector<Fd> descriptors) {
-  const bool inside = ready.plan.network_namespace;
-  const std::size_t forwards = inside ? spec.allow_port.size() : 0;
-  const bool proxies = !spec.allow_host.empty();
-  const bool publishes = inside && !spec.publish.empty();
-  if (descriptors.size() != forwards + (proxies ? 1 : 0) + (publishes ? 1 : 0)) {
-    return fail(Code::helper_failed, "sandbox-helper sent the wrong sockets");
-  }
-  auto next = std::make_move_iterator(descriptors.begin());
-  NetworkEnds ends{proxies ? *next++ : Fd(), ready.proxy_token, spec.allow_host};
-  for (std::size_t index = 0; index < forwards; ++index) ends.allow_port.push_back({*next++, spec.allow_port[index]});
-  if (publishes) {
-    auto maker = std::make_shared<SocketMaker>();
-    maker->channel = Channel(*next);
-    ends.publish = spec.publish;
-    ends.socket_inside = [maker](int family) { return maker->make(family); };
-  }
-  return ends;
-}
-
 }  // namespace
 
 Result<HelperProcess> HelperProcess::spawn(const std::string& program, const std::array<int, 3>& streams) {
-  auto [ours, theirs] = TRY(Channel::make_pair());
-  std::array<int, 4> sources{streams[0], streams[1], streams[2], theirs.fd()};
-  int exec_error = 0;
-  int pidfd = -1;
+  // No environment: the launcher's secrets never enter the sandbox's side.
+  Child child = TRY(start_child(program, streams, {}));
   HelperProcess helper;
-  helper.pid_ = TRY(start_shared_child(
-      [&] {
-        // Moved out of the way first, since one may stand where another is to go. These are the bare calls, or
-        // a sanitizer would take our descriptors for the parent's.
-        for (int& source : sources)
-          source = static_cast<int>(::syscall(SYS_fcntl, source, F_DUPFD_CLOEXEC, kControlFd + 1));
-        int target = 0;
-        while (target <= kControlFd && sources[target] >= 0 &&
-               ::syscall(SYS_dup3, sources[target], target, 0) == target)
-          ++target;
-        // No environment: the launcher's secrets never enter the sandbox's side.
-        const std::array<const char*, 2> words{"sandbox-helper", nullptr};
-        if (target > kControlFd) {
-          ::execve(program.c_str(), const_cast<char**>(words.data()), const_cast<char**>(&words[1]));
-        }
-        exec_error = errno;
-        return 125;
-      },
-      0, &pidfd));
-  helper.pidfd_.reset(pidfd);
-  helper.control_ = std::move(ours);
-  if (exec_error != 0)
-    return fail(Code::sandbox_unavailable, fail_errno("cannot start " + program, exec_error).value().message);
+  helper.program_ = program;
+  helper.pid_ = child.pid;
+  helper.pidfd_ = std::move(child.pidfd);
+  helper.control_ = std::move(child.control);
   return helper;
 }
 
-Result<HelperProcess> HelperProcess::fork(Entry entry, HelperOrigin origin) {
+Result<HelperProcess> HelperProcess::fork(const std::string& program, Entry entry, HelperOrigin origin) {
   auto [ours, theirs] = TRY(Channel::make_pair());
   origin.uid = ::geteuid();
   origin.gid = ::getegid();
@@ -111,10 +55,11 @@ Result<HelperProcess> HelperProcess::fork(Entry entry, HelperOrigin origin) {
   const int cause = errno;
   ::sigprocmask(SIG_SETMASK, &before, nullptr);
   if (child < 0 && origin.in_namespaces)
-    return fork(entry, {.no_namespaces = fail_errno("clone", cause).value().message});
+    return fork(program, entry, {.no_namespaces = fail_errno("clone", cause).value().message});
   if (child < 0) return fail_errno("cannot fork the helper", cause);
   move_off_this_processor(child);
   HelperProcess helper;
+  helper.program_ = program;
   helper.pid_ = child;
   helper.pidfd_.reset(pidfd);
   helper.control_ = std::move(ours);
@@ -152,8 +97,7 @@ Result<> HelperProcess::await_ready(const Spec& spec) {
   if (ready_.start_again) return fail(Code::sandbox_unavailable, "the helper cannot use its namespaces");
   TRY(ready_.error.raise());
   if (has_network_grants(spec) && !ready_.host.nested) {
-    NetworkEnds ends = TRY(sort_ends(spec, ready_, std::move(descriptors)));
-    network_ = TRY(Network::start(std::move(ends)));
+    network_ = TRY(Network::start(spec, ready_, std::move(descriptors), program_));
   }
   return {};
 }
@@ -169,7 +113,7 @@ void give_pipes(const Spec& spec, const std::array<int, 3>& streams) {
   }
 }
 
-Result<Outcome> outcome_of(Result<JobReport> report, const Network* network, std::uint64_t first_denial) {
+Result<Outcome> outcome_of(Result<JobReport> report, Network* network, std::uint64_t first_denial) {
   if (!report) return fail(Code::helper_failed, cat("sandbox-helper died: ", report.error().message));
   TRY(report->error.raise());
   if (network != nullptr) {

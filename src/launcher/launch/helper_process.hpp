@@ -8,7 +8,7 @@
 
 #include "common/base/channel.hpp"
 #include "common/plan/protocol.hpp"
-#include "proxy/network.hpp"
+#include "launcher/launch/network.hpp"
 
 namespace beneath {
 
@@ -17,9 +17,10 @@ class HelperProcess {
  public:
   static Result<HelperProcess> spawn(const std::string& program, const std::array<int, 3>& streams);
   // For a launcher with no other thread: a copy of this process that calls `entry`, with our standard streams. With
-  // `in_namespaces` it is tried there first, and ready() may then ask for another.
+  // `in_namespaces` it is tried there first, and ready() may then ask for another. `program` is the path of
+  // sandbox-helper, by which the proxy is found.
   using Entry = void (*)(const HelperOrigin&);
-  static Result<HelperProcess> fork(Entry entry, HelperOrigin origin);
+  static Result<HelperProcess> fork(const std::string& program, Entry entry, HelperOrigin origin);
   HelperProcess(HelperProcess&&) = default;
   ~HelperProcess();
 
@@ -41,6 +42,7 @@ class HelperProcess {
  private:
   HelperProcess() = default;
 
+  std::string program_;
   pid_t pid_ = 0;
   Fd pidfd_;
   Channel control_;
@@ -57,6 +59,6 @@ inline bool has_network_grants(const Spec& spec) {
 void give_pipes(const Spec& spec, const std::array<int, 3>& streams);
 
 // The end of a job as its supervisor reported it, with what the proxy has refused since `first_denial`.
-Result<Outcome> outcome_of(Result<JobReport> report, const Network* network, std::uint64_t first_denial);
+Result<Outcome> outcome_of(Result<JobReport> report, Network* network, std::uint64_t first_denial);
 
 }  // namespace beneath
