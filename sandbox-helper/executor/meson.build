@@ -5,7 +5,6 @@ helper_sources += files(
   'entries.cpp',
   'file_scanner.cpp',
   'findings.cpp',
-  'git_index.cpp',
   'ignore_rules.cpp',
   'line_matcher.cpp',
   'needle.cpp',

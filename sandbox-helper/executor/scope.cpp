@@ -3,8 +3,9 @@
 #include "common/base/file.hpp"
 #include "common/base/path.hpp"
 #include "common/base/text.hpp"
+#include "common/git/index.hpp"
+#include "common/git/pointer.hpp"
 #include "sandbox-helper/executor/content.hpp"
-#include "sandbox-helper/executor/git_index.hpp"
 #include "sandbox-helper/executor/ignore_rules.hpp"
 #include "sandbox-helper/executor/place.hpp"
 
@@ -27,12 +28,10 @@ Result<std::string> read_entry(int directory, const std::string& name, std::size
   return read_whole(TRY(open_at(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY)).get(), limit, name);
 }
 
-constexpr std::size_t kMaxPointerBytes = 8192;
-
 // Where a pointer in the directory `prefix` leads, as a prefix, if that is within the root.
 std::optional<std::string> follow(const FileCall& call, std::string_view prefix, std::string_view target) {
   const std::string& root = call.request.root;
-  const std::string absolute = normalize(join_path(cat(root, '/', prefix), trim(target)));
+  const std::string absolute = normalize(join_path(cat(root, '/', prefix), target));
   const auto relative = relative_to(root, absolute);
   if (!relative) return std::nullopt;
   return cat(*relative, '/');
@@ -56,7 +55,7 @@ class Scope::Repository {
 
  private:
   // Only an ignored path makes the index matter, and most searches meet none that they want.
-  const TrackedPaths& tracked() {
+  const git::TrackedPaths& tracked() {
     std::call_once(loaded_, [&] {
       auto paths = load();
       if (paths) {
@@ -68,14 +67,14 @@ class Scope::Repository {
     return tracked_;
   }
 
-  Result<TrackedPaths> load() const {
+  Result<git::TrackedPaths> load() const {
     const auto read = [&](const std::string& name) -> Result<std::string> {
       if (!git_dir_) return fail_errno(name, ENOENT);
-      return read_beneath(call_.root, *git_dir_ + name, TrackedPaths::kMaxBytes);
+      return read_beneath(call_.root, *git_dir_ + name, git::TrackedPaths::kMaxBytes);
     };
     const bool sent = prefix_.empty() && call_.index >= 0;
-    return TrackedPaths::parse(TRY(sent ? read_whole(call_.index, TrackedPaths::kMaxBytes, "index") : read("index")),
-                               read);
+    return git::TrackedPaths::parse(
+        TRY(sent ? read_whole(call_.index, git::TrackedPaths::kMaxBytes, "index") : read("index")), read);
   }
 
   const FileCall& call_;
@@ -83,7 +82,7 @@ class Scope::Repository {
   std::string prefix_;
   std::optional<std::string> git_dir_;
   std::once_flag loaded_;
-  TrackedPaths tracked_;
+  git::TrackedPaths tracked_;
 };
 
 Scope::Scope(const FileCall& call, Findings& findings) : call_(&call), findings_(&findings) {}
@@ -112,8 +111,9 @@ void Scope::start_repository(const std::string& prefix, const std::optional<std:
   if (!git_dir) return;
   std::optional<std::string> common_dir = git_dir;
   if (*git_dir != prefix + ".git/") {
-    const auto pointer = read_beneath(call_->root, *git_dir + "commondir", kMaxPointerBytes);
-    if (pointer) common_dir = follow(*call_, *git_dir, *pointer);
+    const auto pointer = read_beneath(call_->root, *git_dir + "commondir", git::kMaxPointerBytes);
+    if (pointer)
+      common_dir = follow(*call_, *git_dir, git::parse_pointer(git::Pointer::common_dir, *pointer).value_or("."));
   }
   if (!common_dir) return;
   const std::string path = *common_dir + "info/exclude";
@@ -123,10 +123,9 @@ void Scope::start_repository(const std::string& prefix, const std::optional<std:
 void Scope::enter(int directory, const std::string& prefix, bool has_git, bool has_gitignore) {
   std::optional<std::string> git_dir;
   if (has_git) {
-    constexpr std::string_view kPointer = "gitdir:";
-    const auto pointer = read_entry(directory, ".git", kMaxPointerBytes);
-    if (pointer && pointer->starts_with(kPointer)) {
-      git_dir = follow(*call_, prefix, std::string_view(*pointer).substr(kPointer.size()));
+    const auto pointer = read_entry(directory, ".git", git::kMaxPointerBytes);
+    if (const auto target = pointer ? git::parse_pointer(git::Pointer::git_dir, *pointer) : std::nullopt) {
+      git_dir = follow(*call_, prefix, *target);
     } else if (!pointer && pointer.error().code == Code::is_a_directory) {
       git_dir = prefix + ".git/";
       has_git = open_beneath(call_->root, *git_dir + "HEAD", O_PATH).has_value();

@@ -7,8 +7,8 @@
 #include "common/base/file.hpp"
 #include "common/base/path.hpp"
 #include "common/base/text.hpp"
+#include "common/git/index.hpp"
 #include "launcher/tools/git_view.hpp"
-#include "sandbox-helper/executor/git_index.hpp"
 #include "tests/files/executor.hpp"
 
 namespace beneath::test {
@@ -242,7 +242,7 @@ TEST_CASE_FIXTURE(Searcher, "tracked files are seen through every form of the in
   const std::string index = scratch.read("ws/.git/index");
   const auto nothing = [](const std::string&) -> Result<std::string> { return fail(Code::not_found, ""); };
   for (std::size_t size = 0; size < index.size() - 200; size += 97) {
-    CHECK(!executor::TrackedPaths::parse(index.substr(0, size), nothing));
+    CHECK(!git::TrackedPaths::parse(index.substr(0, size), nothing));
   }
   scratch.write("ws/.git/index", "spoiled");
   CHECK(fact(tools.glob("**"), "unreadable") == 1);

@@ -12,6 +12,7 @@
 #include "common/base/path.hpp"
 #include "common/base/text.hpp"
 #include "common/git/config.hpp"
+#include "common/git/index.hpp"
 #include "common/plan/file_request.hpp"
 #include "common/plan/outcome.hpp"
 #include "common/plan/spec.hpp"
@@ -19,7 +20,6 @@
 #include "common/protect/inert_config.hpp"
 #include "launcher/workspace/workspace_sandbox.hpp"
 #include "proxy/http.hpp"
-#include "sandbox-helper/executor/git_index.hpp"
 #include "sandbox-helper/executor/ignore_rules.hpp"
 #include "sandbox-helper/executor/line_matcher.hpp"
 
@@ -110,7 +110,7 @@ void ignore(std::string_view input) {
 
 void git_index(std::string_view input) {
   const auto parts = halves(input, "\n--\n");
-  const auto tracked = executor::TrackedPaths::parse(parts.first, [&](const std::string& name) -> Result<std::string> {
+  const auto tracked = git::TrackedPaths::parse(parts.first, [&](const std::string& name) -> Result<std::string> {
     promise(name.find('/') == kNone, "a shared index lies beside the index");
     return std::string(parts.second);
   });

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/base/file.hpp"
+#include "common/base/path.hpp"
 #include "common/base/text.hpp"
 
 namespace beneath::git {
@@ -133,6 +135,39 @@ Result<std::vector<ConfigEntry>> parse_config(std::string_view text, InnerBlanks
   // Git cuts a key or a value short at a NUL, so that it means something other than it seems to.
   if (text.find('\0') != std::string_view::npos) return fail(Code::invalid_config, "the git config holds a NUL byte");
   return Parser(text, blanks).run();
+}
+
+Result<std::vector<ConfigEntry>> read_config(const std::string& file) {
+  return parse_config(TRY(read_file(AT_FDCWD, file, kMaxConfigBytes)));
+}
+
+ConfigKey::ConfigKey(std::string_view key) {
+  const std::size_t first = key.find('.');
+  const std::size_t last = key.rfind('.');
+  if (first != std::string_view::npos) section = key.substr(0, first);
+  if (first != last) subsection = key.substr(first + 1, last - first - 1);
+  name = key.substr(last + 1);
+}
+
+std::optional<bool> parse_boolean(const std::optional<std::string>& value) {
+  if (!value) return true;
+  const std::string word = ascii_lower(*value);
+  if (is_listed("true yes on 1", word)) return true;
+  if (word.empty() || is_listed("false no off 0", word)) return false;
+  return std::nullopt;
+}
+
+std::string parse_path(std::string_view value, std::string_view home) {
+  constexpr std::string_view kOptional = ":(optional)";
+  if (value.starts_with(kOptional)) value.remove_prefix(kOptional.size());
+  return value == "~" || value.starts_with("~/") ? cat(home, value.substr(1)) : std::string(value);
+}
+
+std::optional<Include> parse_include(const ConfigEntry& entry, std::string_view file, std::string_view home) {
+  const ConfigKey key(entry.key);
+  if (key.section != (key.subsection ? "includeif" : "include") || key.name != "path") return std::nullopt;
+  if (!entry.value || entry.value->empty()) return std::nullopt;
+  return Include{join_path(parent_of(file), parse_path(*entry.value, home)), std::string(key.subsection.value_or(""))};
 }
 
 }  // namespace beneath::git

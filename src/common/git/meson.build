@@ -1,3 +1,6 @@
 common_sources += files(
   'config.cpp',
+  'index.cpp',
+  'layout.cpp',
+  'pointer.cpp',
 )

@@ -27,13 +27,13 @@ struct Summary {
     for (const git::ConfigEntry& entry : entries) {
       const bool inert = is_inert(entry);
       if (!inert) active.push_back(entry);
-      if (entry.key == "core.bare") bare = config_boolean(entry.value);
+      if (entry.key == "core.bare") bare = git::parse_boolean(entry.value);
       if (entry.key == "core.worktree") worktrees.push_back(entry.value.value_or(""));
-      const ConfigKey key(entry.key);
+      const git::ConfigKey key(entry.key);
       if (key.section != "remote" || !key.subsection) continue;
       Remote& remote = remotes[std::string(*key.subsection)];
       if (key.name == "url" || key.name == "pushurl") remote.urls.push_back(entry);
-      if (key.name == "mirror") remote.mirror = config_boolean(entry.value) != false;
+      if (key.name == "mirror") remote.mirror = git::parse_boolean(entry.value) != false;
       if (!inert) remote.has_active_entries = true;
     }
   }

@@ -177,7 +177,7 @@ bool is_plain_subsection(std::string_view section, std::string_view name) {
   return true;
 }
 
-bool covers(const Rule& rule, const ConfigKey& key) {
+bool covers(const Rule& rule, const git::ConfigKey& key) {
   if (!rule.section.starts_with(key.section)) return false;
   if (rule.section.substr(key.section.size()) != (key.subsection ? ".*" : "")) return false;
   return is_listed(rule.names, key.name);
@@ -189,9 +189,9 @@ bool accepts(const Rule& rule, const std::optional<std::string>& value) {
     case Value::listed:
       return false;
     case Value::boolean:
-      return config_boolean(value).has_value();
+      return git::parse_boolean(value).has_value();
     case Value::off:
-      return config_boolean(value) == false;
+      return git::parse_boolean(value) == false;
     case Value::number:
       return value && parse_number<unsigned>(*value);
     case Value::word:
@@ -206,24 +206,8 @@ bool accepts(const Rule& rule, const std::optional<std::string>& value) {
 
 }  // namespace
 
-ConfigKey::ConfigKey(std::string_view key) {
-  const std::size_t first = key.find('.');
-  const std::size_t last = key.rfind('.');
-  if (first != kNone) section = key.substr(0, first);
-  if (first != last) subsection = key.substr(first + 1, last - first - 1);
-  name = key.substr(last + 1);
-}
-
-std::optional<bool> config_boolean(const std::optional<std::string>& value) {
-  if (!value) return true;
-  const std::string word = ascii_lower(*value);
-  if (is_listed("true yes on 1", word)) return true;
-  if (word.empty() || is_listed("false no off 0", word)) return false;
-  return std::nullopt;
-}
-
 bool is_inert(const git::ConfigEntry& entry) {
-  const ConfigKey key(entry.key);
+  const git::ConfigKey key(entry.key);
   if (key.subsection && !is_plain_subsection(key.section, *key.subsection)) return false;
   const auto rule = std::ranges::find_if(kRules, [&](const Rule& candidate) { return covers(candidate, key); });
   return rule != kRules.end() && accepts(*rule, entry.value);

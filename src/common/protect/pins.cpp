@@ -11,7 +11,8 @@
 #include "common/base/path.hpp"
 #include "common/base/text.hpp"
 #include "common/git/config.hpp"
-#include "common/protect/git_layout.hpp"
+#include "common/git/layout.hpp"
+#include "common/git/pointer.hpp"
 
 namespace beneath {
 namespace {
@@ -44,8 +45,6 @@ class PinFinder {
   }
 
  private:
-  static constexpr int kMaxIncludeDepth = 10;  // As in git.
-
   // A command can take permissions away in the workspace, so there what cannot be read must not pass for absent.
   void note_unreadable(const std::string& path, int cause) {
     const bool in_reach = is_within(protection_.root, path) || is_within(protection_.common_dir, path);
@@ -92,8 +91,7 @@ class PinFinder {
   }
 
   std::string expand(const std::string& value, std::string_view base) const {
-    if (value.starts_with("~/")) return join_path(protection_.user_home, value.substr(2));
-    return join_path(base, value);
+    return join_path(base, git::parse_path(value, protection_.user_home));
   }
 
   // In the other checkouts in the workspace that go by this config, which must then stay where their records say.
@@ -103,8 +101,8 @@ class PinFinder {
     if (!entries) return note_unreadable(records, entries.error().error_number);
     for (const DirEntry& entry : *entries) {
       const std::string record = join_path(records, entry.name);
-      const std::string pointer = read_file(AT_FDCWD, pin(record + "/gitdir", kConfigRule), PATH_MAX).value_or("/");
-      const std::string top(parent_of(normalize(join_path(record, trim(pointer)))));
+      pin(record + "/gitdir", kConfigRule);
+      const std::string top(parent_of(normalize(git::read_pointer(git::Pointer::checkout, record).value_or("/"))));
       if (!is_below(protection_.root, top)) continue;
       pin(top, kConfigRule, false);
       pin(join_path(top, relative), kConfigRule);
@@ -170,10 +168,9 @@ class PinFinder {
       const std::string name = key.substr(key.rfind('.') + 1);
       if (is_listed(kCommandKeys, name) && !key.starts_with("alias."))
         pin_command(*value, is_listed(kStatusKeys, name));
-      if (key == "include.path" || (key.starts_with("includeif.") && key.ends_with(".path"))) {
-        const std::string included = expand(*value, parent_of(file));
-        pin(included, kConfigRule);
-        if (depth < kMaxIncludeDepth) TRY(pin_what_config_names(included, depth + 1));
+      if (const auto include = git::parse_include({key, value}, file, protection_.user_home)) {
+        pin(include->file, kConfigRule);
+        if (depth < git::kMaxIncludeDepth) TRY(pin_what_config_names(include->file, depth + 1));
       }
     }
     return {};

@@ -10,6 +10,7 @@
 #include "common/base/links.hpp"
 #include "common/base/path.hpp"
 #include "common/base/text.hpp"
+#include "common/git/pointer.hpp"
 #include "common/protect/config_vetting.hpp"
 #include "common/protect/unnamed_repository.hpp"
 
@@ -38,9 +39,6 @@ bool is_upkeep(std::string_view within_record, Change change) {
   if (within_record == "/logs/HEAD") return change == Change::write;
   return (within_record == "/HEAD.lock" || within_record == "/logs/HEAD.lock") && change != Change::make_directory;
 }
-
-// Git strips line ends from a pointer, and nothing else.
-std::string_view without_line_end(std::string_view text) { return text.substr(0, text.find_last_not_of("\r\n") + 1); }
 
 }  // namespace
 
@@ -131,7 +129,8 @@ bool ProtectedNames::is_foreign_record(std::string_view path, Change change) con
   const auto checkout = read_file(AT_FDCWD, join_path(record, "gitdir"), PATH_MAX);
   if (!checkout) return checkout.error().code != Code::not_found && checkout.error().code != Code::not_a_directory;
   if (is_own_git_dir(record)) return parts.size() == 3 && same_name(parts[2], "gitdir");
-  return !is_within(protection_.root, normalize(join_path(record, without_line_end(*checkout))));
+  return !is_within(protection_.root,
+                    normalize(join_path(record, git::parse_pointer(git::Pointer::checkout, *checkout).value_or(""))));
 }
 
 std::optional<std::string_view> ProtectedNames::listed_rule(std::string_view path, Change change) const {
@@ -302,9 +301,8 @@ std::optional<Vetted> ProtectedNames::vetted_as(std::string_view path) {
 }
 
 std::optional<std::string> ProtectedNames::vet_pointer(std::string_view path, std::string_view text) const {
-  constexpr std::string_view kPrefix = "gitdir: ";
-  if (!text.starts_with(kPrefix) || text.find('\0') != std::string_view::npos) return "it is not a git pointer";
-  const std::string_view target = text.substr(kPrefix.size());
+  const std::string_view target = git::parse_pointer(git::Pointer::git_dir, text).value_or("");
+  if (target.empty()) return "it is not a git pointer";
   // Only a submodule is sure to have a config of its own, wherever the pointer is moved later.
   if (pins_->relative_filters && submodule_depth(target) <= submodule_depth(protection_.common_dir))
     return std::string(kCheckoutRule);
@@ -320,9 +318,10 @@ std::optional<std::string> ProtectedNames::vet(Vetted kind, std::string_view pat
                                                std::string_view after) const {
   if (before == after) return std::nullopt;
   if (!pins_) return pins_.error().message;
-  if (kind == Vetted::pointer) return vet_pointer(path, without_line_end(after));
+  if (kind == Vetted::pointer) return vet_pointer(path, after);
   if (kind == Vetted::commondir) {
-    return without_line_end(after) == "../.." ? std::nullopt : std::optional(std::string(kPointerRule));
+    return git::parse_pointer(git::Pointer::common_dir, after) == "../.." ? std::nullopt
+                                                                          : std::optional(std::string(kPointerRule));
   }
   const std::string_view git_dir = parent_of(path);
 

@@ -12,8 +12,8 @@
 
 #include "common/base/error.hpp"
 #include "common/base/glob.hpp"
+#include "common/git/layout.hpp"
 #include "common/protect/change.hpp"
-#include "common/protect/git_layout.hpp"
 #include "common/protect/pins.hpp"
 #include "common/protect/protection.hpp"
 

@@ -8,7 +8,7 @@
 #include "common/base/file.hpp"
 #include "common/base/path.hpp"
 #include "common/git/config.hpp"
-#include "common/protect/git_layout.hpp"
+#include "common/git/layout.hpp"
 #include "common/protect/pins.hpp"
 
 namespace beneath {

@@ -110,9 +110,8 @@ class UserConfig {
   };
 
   Result<> read(const std::string& file, Source source) {
-    constexpr int kMaxDepth = 10;
     constexpr int kMaxFiles = 200;
-    if (source.depth > kMaxDepth || ++files_ > kMaxFiles) {
+    if (source.depth > git::kMaxIncludeDepth || ++files_ > kMaxFiles) {
       return fail(Code::invalid_config, cat(file, ": git config includes go round in a circle"));
     }
     const Route route = trace_links(file);
@@ -130,12 +129,10 @@ class UserConfig {
   Result<> take(const git::ConfigEntry& entry, const std::string& file, Source source) {
     const std::string& key = entry.key;
     const std::string value = entry.value.value_or("");
-    if (key == "include.path" || (key.starts_with("includeif.") && key.ends_with(".path"))) {
-      if (value.empty()) return {};
-      const std::size_t start = key.find('.') + 1;
-      if (key != "include.path" && !holds(key.substr(start, key.rfind('.') - start), file)) source.applies = false;
+    if (const auto include = git::parse_include(entry, file, user_home())) {
+      if (!include->condition.empty() && !holds(include->condition, file)) source.applies = false;
       ++source.depth;
-      return read(join_path(parent_of(file), expand_home(value)), source);
+      return read(include->file, source);
     }
     if (key == "core.hookspath" && !value.empty()) {
       view_.spec.names.relative_hooks |= !expand_home(value).starts_with('/');
@@ -143,9 +140,9 @@ class UserConfig {
       for (const std::string& outer : view_.outer_roots) view_.pin(trace_links(join_path(outer, expand_home(value))));
     }
     if (!source.applies) return {};
-    if (key == "core.excludesfile" && source.trusted) ignore_file_ = expand_home(value);
+    if (key == "core.excludesfile" && source.trusted) ignore_file_ = git::parse_path(value, user_home());
     if (key == "user.signingkey" && source.trusted) signing_key_ = value;
-    if (key == "commit.gpgsign") signs_ = !is_listed("false no off 0", ascii_lower(value));
+    if (key == "commit.gpgsign") signs_ = git::parse_boolean(entry.value) != false;
     if (key == "gpg.format") signs_with_ssh_ = value == "ssh";
     if (is_carried(entry)) carried_ += spell(entry);
     return {};

@@ -27,8 +27,7 @@ std::optional<std::string> own_excludes_file(const Protection& names) {
   for (const git::ConfigEntry& entry : *entries) {
     if (entry.key == "core.excludesfile") path = entry.value;
   }
-  if (path && path->starts_with("~/")) path->replace(0, 1, names.user_home);
-  return path;
+  return path ? std::optional(git::parse_path(*path, names.user_home)) : std::nullopt;
 }
 
 }  // namespace

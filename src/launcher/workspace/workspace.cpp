@@ -13,6 +13,7 @@
 #include "common/base/path.hpp"
 #include "common/base/text.hpp"
 #include "common/git/config.hpp"
+#include "common/git/pointer.hpp"
 
 namespace beneath {
 namespace {
@@ -101,24 +102,11 @@ std::string spelling_of(const std::string& start, const std::string& real) {
   return spelled.starts_with('/') && !plain ? spelled : "";
 }
 
-// The path in one of git's pointer files, joined to the directory that it is relative to.
-std::optional<std::string> read_pointer(const std::string& directory, std::string_view name,
-                                        std::string_view prefix = {}) {
-  auto text = read_file(AT_FDCWD, join_path(directory, name), PATH_MAX);
-  if (!text || !text->starts_with(prefix) || text->find('\0') != std::string::npos) return std::nullopt;
-  text->erase(text->find_last_not_of("\r\n") + 1);
-  if (text->size() <= prefix.size()) return std::nullopt;
-  return join_path(directory, text->substr(prefix.size()));
-}
-
 std::optional<std::string> configured_worktree(const std::string& git_dir) {
   std::optional<std::string> worktree;
   // Sparse checkout moves the setting to the second file.
   for (const char* name : {"config", "config.worktree"}) {
-    const auto entries =
-        read_file(AT_FDCWD, join_path(git_dir, name), git::kMaxConfigBytes).and_then([](const std::string& text) {
-          return git::parse_config(text);
-        });
+    const auto entries = git::read_config(join_path(git_dir, name));
     if (!entries) continue;
     for (const git::ConfigEntry& entry : *entries) {
       if (entry.key == "core.worktree" && entry.value) worktree = join_path(git_dir, *entry.value);
@@ -140,7 +128,7 @@ bool points_back(const std::string& git_dir, const std::string& common_dir, cons
     const auto worktree = configured_worktree(git_dir);
     return worktree && normalize(*worktree) == root;
   }
-  const auto checkout = read_pointer(git_dir, "gitdir");
+  const auto checkout = git::read_pointer(git::Pointer::checkout, git_dir);
   return parent_of(git_dir) == join_path(common_dir, "worktrees") && checkout &&
          normalize(*checkout) == join_path(root, ".git");
 }
@@ -154,9 +142,9 @@ void find_git_directories(Workspace& workspace) {
     workspace.git_dir = workspace.common_dir = marker;
     return;
   }
-  const auto git_dir = real_directory(read_pointer(root, ".git", "gitdir: ").value_or(marker));
+  const auto git_dir = real_directory(git::read_pointer(git::Pointer::git_dir, root).value_or(marker));
   if (!git_dir) return;
-  const auto common_dir = real_directory(read_pointer(*git_dir, "commondir").value_or(*git_dir));
+  const auto common_dir = real_directory(git::read_pointer(git::Pointer::common_dir, *git_dir).value_or(*git_dir));
   if (is_within(root, *git_dir)) {
     workspace.git_dir = *git_dir;
     workspace.common_dir = common_dir && is_within(root, *common_dir) ? *common_dir : *git_dir;

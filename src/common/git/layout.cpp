@@ -1,4 +1,4 @@
-#include "common/protect/git_layout.hpp"
+#include "common/git/layout.hpp"
 
 #include <algorithm>
 

@@ -1,10 +1,10 @@
-#include "sandbox-helper/executor/git_index.hpp"
+#include "common/git/index.hpp"
 
 #include <algorithm>
 
 #include "common/base/text.hpp"
 
-namespace beneath::executor {
+namespace beneath::git {
 namespace {
 
 // Past the end it yields nothing and stays failed, so a parser checks once per loop.
@@ -158,4 +158,4 @@ bool TrackedPaths::has_below(std::string_view directory) const {
   return first_from(prefix).starts_with(prefix);
 }
 
-}  // namespace beneath::executor
+}  // namespace beneath::git

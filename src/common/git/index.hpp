@@ -8,7 +8,7 @@
 
 #include "common/base/error.hpp"
 
-namespace beneath::executor {
+namespace beneath::git {
 
 // The paths in a git index (gitformat-index(5)): versions 2 to 4, split or not, with SHA-1 or SHA-256.
 class TrackedPaths {
@@ -36,4 +36,4 @@ class TrackedPaths {
   std::vector<Span> sorted_;
 };
 
-}  // namespace beneath::executor
+}  // namespace beneath::git
