@@ -152,6 +152,7 @@ Result<> read_agent_key(AgentSetup& agent, const std::string& key, const Json& v
   const auto texts = TRY(texts_of(value, where));
   for (const std::string& text : texts) {
     if (key == "programs") agent.programs.push_back(text);
+    if (key == "runs") agent.runs.push_back(text);
     if (key == "login") agent.login.push_back(TRY(path_in_home(text, where)));
     if (key == "login-variable") agent.login_variables.push_back(text);
   }
@@ -261,7 +262,7 @@ class Loader {
   }
 
   Result<> read_profile(const std::string& name) {
-    const Names own{"programs", "state", "files", "login", "login-variable"};
+    const Names own{"programs", "runs", "state", "files", "login", "login-variable"};
     const std::string directory = policy::beneath_config() + "/profiles";
     const std::string file = cat(directory, '/', name, ".json");
     if (exists(file)) return read_section(TRY(load(file)), file, own);

@@ -30,6 +30,7 @@ std::string policy_flags_help();
 struct AgentSetup {
   std::string profile;
   std::vector<std::string> programs;                       // Names on the PATH, or paths.
+  std::vector<std::string> runs;                           // The names in a root that the agent runs unasked.
   std::vector<std::pair<std::string, std::string>> state;  // A variable, and the directory that it is to name.
   std::vector<Seed> files;
   std::vector<std::string> login;            // Files that all workspaces share.
