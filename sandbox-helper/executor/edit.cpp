@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/file.hpp"
 #include "common/base/text.hpp"
 #include "sandbox-helper/executor/content.hpp"
 #include "sandbox-helper/executor/file_call.hpp"
@@ -99,6 +100,7 @@ class Splicer {
 struct Edited {
   std::string text;
   std::size_t replacements = 0;
+  struct stat source{};
 };
 
 Result<Edited> apply(const FileRequest& request, std::string original) {
@@ -134,18 +136,24 @@ Result<Edited> apply(const FileRequest& request, std::string original) {
   return Edited{std::move(splicer.out()), count};
 }
 
-Result<Edited> edited_form(FileCall& call, const OpenFile& file) {
+Result<Edited> edited_form(FileCall& call, const Place& place) {
   const FileRequest& request = call.request;
+  const OpenFile file = TRY(place.open_regular());
   if (file.size() > kMaxEditBytes) return too_large(request.path);
   const std::size_t most_matches = request.replace_all ? file.size() / request.pattern.size() : 1;
   if (file.size() + most_matches * request.content.size() > kQuickBytes) TRY(call.checkpoint());
-  return apply(request, TRY(read_start(file.fd.get(), file.size(), request.path)));
+  std::string original = TRY(read_start(file.fd.get(), file.size(), request.path));
+  Edited edited = TRY(apply(request, std::move(original)));
+  edited.source = file.status;
+  return edited;
 }
 
-bool unchanged(const OpenFile& file, const std::optional<struct stat>& now) {
-  const struct stat& then = file.status;
-  return now && same_file(then, *now) && then.st_size == now->st_size && then.st_mtim.tv_sec == now->st_mtim.tv_sec &&
-         then.st_mtim.tv_nsec == now->st_mtim.tv_nsec;
+Fill fill_with(std::string_view text, const Place& place) {
+  return [text, &place](int fd) -> Result<> {
+    const auto written = write_all(fd, text);
+    if (!written) return fail_errno(place.path(), written.error().error_number);
+    return {};
+  };
 }
 
 }  // namespace
@@ -156,9 +164,8 @@ Result<FileOutput> write_file(FileCall& call) {
   if (request.content.size() > kQuickBytes) TRY(call.checkpoint());
   const Place place = TRY(Place::find(call.root, request.path, Parents::create));
   Replacement replacement = TRY(Replacement::begin(call, place));
-  TRY(replacement.write(request.content));
-  TRY(replacement.commit());
-  return FileOutput{cat("wrote ", request.content.size(), " bytes to ", printable(request.path)),
+  TRY(replacement.commit(fill_with(request.content, place), Replacement::Over::anything));
+  return FileOutput{cat("wrote ", request.content.size(), " bytes to ", printable(request.path), replacement.remark()),
                     {number("size", request.content.size()), flag("created", !replacement.old())}};
 }
 
@@ -168,20 +175,15 @@ Result<FileOutput> edit(FileCall& call) {
   if (request.path == ".") return fail_errno(".", EISDIR);
   const Place place = TRY(Place::find(call.root, request.path, Parents::must_exist));
   // Tried before taking a turn, so that an edit that cannot apply writes nothing at all.
-  OpenFile file = TRY(place.open_regular());
-  Edited edited = TRY(edited_form(call, file));
+  Edited edited = TRY(edited_form(call, place));
   Replacement replacement = TRY(Replacement::begin(call, place));
-  if (!unchanged(file, replacement.old())) {
-    file = TRY(place.open_regular());
-    edited = TRY(edited_form(call, file));
+  // Two writes in place can leave the same size and time.
+  if (replacement.is_in_place() || !is_unchanged(edited.source, replacement.old())) {
+    edited = TRY(edited_form(call, place));
   }
-  TRY(replacement.write(edited.text));
-  if (!unchanged(file, TRY(place.status()))) {
-    return fail(Code::busy, cat(request.path, ": another program changed the file during the edit; try again"));
-  }
-  TRY(replacement.commit());
+  TRY(replacement.commit(fill_with(edited.text, place), Replacement::Over::old_content));
   return FileOutput{cat("replaced ", edited.replacements, edited.replacements == 1 ? " match in " : " matches in ",
-                        printable(request.path)),
+                        printable(request.path), replacement.remark()),
                     {number("replacements", edited.replacements), number("size", edited.text.size())}};
 }
 

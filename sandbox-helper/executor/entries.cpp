@@ -44,15 +44,17 @@ Result<FileOutput> copy_file(FileCall& call) {
   const Place place = TRY(find_destination(call, source.status));
   Replacement replacement = TRY(Replacement::begin(call, place, source.status.st_mode & 0777));
   std::size_t size = 0;
-  for (;;) {
-    if (std::max(size, source.size()) > kQuickBytes) TRY(call.checkpoint());
-    const ssize_t count = TEMP_FAILURE_RETRY(::sendfile(replacement.fd(), source.fd.get(), nullptr, 8 << 20));
-    if (count < 0) return fail_errno(request.destination);
-    if (count == 0) break;
-    size += count;
-  }
-  TRY(replacement.commit(request.overwrite));
-  return FileOutput{describe_transfer("copied", request), {number("size", size)}};
+  const auto fill = [&](int fd) -> Result<> {
+    for (;;) {
+      if (std::max(size, source.size()) > kQuickBytes) TRY(call.checkpoint());
+      const ssize_t count = TEMP_FAILURE_RETRY(::sendfile(fd, source.fd.get(), nullptr, 8 << 20));
+      if (count < 0) return fail_errno(request.destination);
+      if (count == 0) return {};
+      size += count;
+    }
+  };
+  TRY(replacement.commit(fill, request.overwrite ? Replacement::Over::anything : Replacement::Over::nothing));
+  return FileOutput{cat(describe_transfer("copied", request), replacement.remark()), {number("size", size)}};
 }
 
 Result<FileOutput> move_file(FileCall& call) {

@@ -7,11 +7,10 @@
 #include <vector>
 
 #include "common/base/fd.hpp"
+#include "common/base/thread_pool.hpp"
 #include "common/plan/file_request.hpp"
 
 namespace beneath::executor {
-
-class ThreadPool;
 
 // One request being carried out. It starts on the thread that reads requests, which is quickest for a small call.
 struct FileCall {

@@ -92,6 +92,19 @@ std::vector<Needle> needles_for(std::vector<std::string> atoms, bool past_ascii)
   return needles;
 }
 
+constexpr std::string_view kReplacement = "\ufffd";
+
+// From an offset in what make_valid_utf8 makes of `text`, to the one in `text`.
+std::size_t offset_before_repair(std::string_view text, std::size_t repaired) {
+  std::size_t at = 0;
+  for (std::size_t passed = 0; passed < repaired && at < text.size();) {
+    const std::size_t length = utf8_length(text.substr(at));
+    passed += length == 0 ? kReplacement.size() : length;
+    at += std::max<std::size_t>(length, 1);
+  }
+  return at;
+}
+
 std::string regex_text(const FileRequest& request) { return (request.use_regex ? "(?m)" : "") + request.pattern; }
 
 }  // namespace
@@ -123,7 +136,7 @@ Result<LineMatcher> LineMatcher::make(const FileRequest& request) {
                 cat("bad pattern (the syntax is RE2's): ", RE2(pattern, options_for(request)).error()));
   }
   LineMatcher matcher(request);
-  if (!request.use_regex && !request.ignore_case) {
+  if (!request.use_regex && !request.ignore_case && pattern.find(kReplacement) == kNone) {
     matcher.needles_.emplace_back(pattern, false);
   } else {
     matcher.needles_ = needles_for(required_atoms(filter), reaches_past_ascii(request));
@@ -139,8 +152,7 @@ Result<LineMatcher> LineMatcher::make(const FileRequest& request) {
 void LineMatcher::start(std::string_view text) {
   text_ = text;
   next_needle_.assign(needles_.size(), std::nullopt);
-  // To RE2, `$` does not match before a CR.
-  line_by_line_ = needles_.empty() && (sees_text_edges_ || (sees_line_end_ && text.find('\r') != kNone));
+  line_by_line_.reset();
 }
 
 std::optional<std::size_t> LineMatcher::find(std::string_view text, std::size_t from, std::size_t to) {
@@ -148,6 +160,25 @@ std::optional<std::size_t> LineMatcher::find(std::string_view text, std::size_t 
   re2::StringPiece found;
   if (!regex_->Match({text.data(), text.size()}, from, to, RE2::UNANCHORED, &found, 1)) return std::nullopt;
   return found.data() - text.data();
+}
+
+// To RE2 a stray byte is no character, not even for `.`. So the text is also tried as it is shown, with U+FFFD for
+// each.
+std::optional<std::size_t> LineMatcher::find_as_shown(std::string_view text, std::size_t from, std::size_t to) {
+  if (const auto at = find(text, from, to)) return at;
+  if (!make_valid_utf8(repaired_.assign(text))) return std::nullopt;
+  const auto at = find(repaired_, from, repaired_.size() - (text.size() - to));
+  return at ? std::optional(offset_before_repair(text, *at)) : std::nullopt;
+}
+
+// Whether one pass of the regex over many lines could miss one that matches.
+bool LineMatcher::goes_line_by_line() {
+  if (!line_by_line_) {
+    // To RE2, `$` does not match before a CR.
+    line_by_line_ =
+        sees_text_edges_ || (sees_line_end_ && text_.find('\r') != kNone) || make_valid_utf8(repaired_.assign(text_));
+  }
+  return *line_by_line_;
 }
 
 // A place before whose line nothing matches.
@@ -159,8 +190,7 @@ std::size_t LineMatcher::candidate(std::size_t from) {
     run_credit_ += static_cast<std::ptrdiff_t>(std::min(place, text_.size()) - from) - kToll;
     return place;
   }
-  if (line_by_line_) return from;
-  if (needles_.empty()) return find(text_, from, text_.size()).value_or(kNone);
+  if (needles_.empty()) return goes_line_by_line() ? from : find(text_, from, text_.size()).value_or(kNone);
   std::size_t first = kNone;
   for (std::size_t i = 0; i < needles_.size(); ++i) {
     std::optional<std::size_t>& next = next_needle_[i];
@@ -179,8 +209,8 @@ std::optional<LineMatcher::Match> LineMatcher::next(std::size_t from) {
     const std::size_t end = std::min(text_.find('\n', place), text_.size());
     const std::string_view line = text_.substr(start, end - start);
     // A CRLF line matches with its CR or without.
-    auto at = find(line, 0, line.size());
-    if (!at && line.ends_with('\r')) at = find(line.substr(0, line.size() - 1), 0, line.size() - 1);
+    auto at = find_as_shown(line, 0, line.size());
+    if (!at && line.ends_with('\r')) at = find_as_shown(line.substr(0, line.size() - 1), 0, line.size() - 1);
     if (at) return Match{start, end, start + *at};
     from = end + 1;
   }
@@ -190,7 +220,7 @@ std::optional<LineMatcher::Match> LineMatcher::next(std::size_t from) {
 std::optional<std::size_t> LineMatcher::find_in_part(std::string_view part, std::size_t from, std::size_t to) {
   const auto is_absent = [&](const Needle& needle) { return needle.find(part, from) == kNone; };
   if (!needles_.empty() && std::ranges::all_of(needles_, is_absent)) return std::nullopt;
-  return find(part, from, to);
+  return find_as_shown(part, from, to);
 }
 
 }  // namespace beneath::executor

@@ -40,6 +40,8 @@ class LineMatcher {
   explicit LineMatcher(const FileRequest& request);
   std::size_t candidate(std::size_t from);
   std::optional<std::size_t> find(std::string_view text, std::size_t from, std::size_t to);
+  std::optional<std::size_t> find_as_shown(std::string_view text, std::size_t from, std::size_t to);
+  bool goes_line_by_line();
 
   const FileRequest& request_;
   std::unique_ptr<re2::RE2> regex_;       // Compiled on first use.
@@ -50,7 +52,8 @@ class LineMatcher {
   bool sees_text_edges_ = false;
 
   std::string_view text_;
-  bool line_by_line_ = false;
+  std::optional<bool> line_by_line_;
+  std::string repaired_;
   std::vector<std::optional<std::size_t>> next_needle_;
 };
 

@@ -1,4 +1,5 @@
 helper_sources += files(
+  'attributes.cpp',
   'class_run.cpp',
   'content.cpp',
   'edit.cpp',
@@ -6,6 +7,7 @@ helper_sources += files(
   'file_scanner.cpp',
   'findings.cpp',
   'ignore_rules.cpp',
+  'in_place.cpp',
   'line_matcher.cpp',
   'needle.cpp',
   'place.cpp',
@@ -13,7 +15,6 @@ helper_sources += files(
   'replacement.cpp',
   'scope.cpp',
   'search.cpp',
-  'thread_pool.cpp',
   'walk.cpp',
   'worker.cpp',
 )

@@ -1,7 +1,6 @@
 #include "sandbox-helper/executor/replacement.hpp"
 
 #include <sys/file.h>
-#include <sys/xattr.h>
 
 #include <chrono>
 #include <climits>
@@ -10,6 +9,7 @@
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
 #include "common/protect/protected_names.hpp"
+#include "sandbox-helper/executor/attributes.hpp"
 
 namespace beneath::executor {
 namespace {
@@ -29,26 +29,26 @@ Result<std::optional<struct stat>> replaceable(const Place& place) {
 // A filesystem with no locks gives every writer its turn at once.
 bool try_lock(int fd) { return ::flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
 
-// `fetch` is a call that gives the size it needs when it is offered none.
-std::string sized_fetch(auto fetch) {
-  std::string bytes(std::max<ssize_t>(fetch(nullptr, 0), 0), '\0');
-  if (!bytes.empty()) bytes.resize(std::max<ssize_t>(fetch(bytes.data(), bytes.size()), 0));
-  return bytes;
+constexpr std::chrono::seconds kLongestWait(60);
+constexpr std::chrono::microseconds kPause(500);
+
+Failure still_locked(const Place& place) {
+  return fail(Code::busy, cat(place.path(), ": another writer has had this file locked for a minute"));
 }
 
-// Access control lists and the user's own attributes. The others take privileges.
-void copy_extended_attributes(int from, int to) {
-  const std::string names = sized_fetch([&](char* into, std::size_t size) { return ::flistxattr(from, into, size); });
-  for (const std::string_view listed : split(names, '\0')) {
-    if (!listed.starts_with("user.") && !listed.starts_with("system.")) continue;
-    const std::string name(listed);
-    const std::string value =
-        sized_fetch([&](char* into, std::size_t size) { return ::fgetxattr(from, name.c_str(), into, size); });
-    ::fsetxattr(to, name.c_str(), value.data(), value.size(), 0);
-  }
+Failure cannot_open(const Place& place, const struct stat& status, int cause) {
+  if (cause != ETXTBSY && cause != EBUSY) return fail_errno(place.path(), cause);
+  return fail(Code::busy,
+              cat(place.path(), status.st_nlink > 1 ? ": it has other hard links, and" : ": it cannot be replaced, and",
+                  " cannot be written while another program has it open; close that, or delete the file first"));
 }
 
 }  // namespace
+
+bool is_unchanged(const struct stat& then, const std::optional<struct stat>& now) {
+  return now && same_file(then, *now) && then.st_size == now->st_size && then.st_mtim.tv_sec == now->st_mtim.tv_sec &&
+         then.st_mtim.tv_nsec == now->st_mtim.tv_nsec;
+}
 
 Replacement::Replacement(FileCall& call, const Place& place)
     : call_(call), place_(place), name_(cat(clip(place.name(), NAME_MAX - kDraftSuffix.size()), kDraftSuffix)) {}
@@ -63,10 +63,46 @@ Result<Replacement> Replacement::begin(FileCall& call, const Place& place, mode_
     return fail(Code::invalid_path, cat(place.path(), ": names that end so are kept for the tools' own drafts"));
   }
   const auto before = TRY(replaceable(place));
-  TRY(replacement.take_turn(before ? before->st_mode & 0777 : mode));
+  Result<> turn = replacement.take_turn(before ? before->st_mode & 0777 : mode);
+  // A file can be writable in a directory that is not.
+  if (!turn && (!before || ::faccessat(place.directory(), ".", W_OK, 0) == 0)) return Failure(turn.error());
   replacement.old_ = TRY(place.status());
-  if (replacement.old_) TRY(require_regular(*replacement.old_, place.path()));
+  if (!replacement.old_) {
+    TRY(turn);
+    return replacement;
+  }
+  TRY(require_regular(*replacement.old_, place.path()));
+  if (turn && !(replacement.has_other_links() && call.request.brokered)) {
+    replacement.old_file_ = place.open_regular().value_or(OpenFile());
+    if (copy_attributes(replacement.old_file_.fd.get(), replacement.draft_.get())) return replacement;
+  }
+  TRY(replacement.open_in_place());
   return replacement;
+}
+
+Result<> Replacement::open_in_place() {
+  TRY(call_.checkpoint());
+  in_place_ = true;
+  Fd& file = old_file_.fd;
+  file.reset();
+  for (const int access : {O_RDWR, O_WRONLY}) {
+    file.reset(::openat(place_.directory(), place_.name(), access | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    if (file || errno != EACCES) break;
+  }
+  if (!file) return cannot_open(place_, *old_, errno);
+  for (const auto deadline = std::chrono::steady_clock::now() + kLongestWait; !try_lock(file.get());) {
+    if (std::chrono::steady_clock::now() > deadline) return still_locked(place_);
+    TRY(call_.checkpoint());
+    std::this_thread::sleep_for(kPause);
+  }
+  if (::fstat(file.get(), &old_file_.status) != 0) return fail_errno(place_.path());
+  old_ = old_file_.status;
+  TRY(require_regular(*old_, place_.path()));
+  if (old_->st_nlink == 1 || call_.request.brokered) return {};
+  return fail(Code::permission_denied,
+              cat(place_.path(),
+                  ": it has other hard links, which may lie outside the workspace, and a new file could "
+                  "not be given its permissions; copy it to another name and change that"));
 }
 
 bool Replacement::named_by_draft(int fd) const {
@@ -77,9 +113,8 @@ bool Replacement::named_by_draft(int fd) const {
 }
 
 Result<> Replacement::take_turn(mode_t mode) {
-  using namespace std::chrono_literals;
   const int directory = place_.directory();
-  const auto deadline = std::chrono::steady_clock::now() + 60s;
+  const auto deadline = std::chrono::steady_clock::now() + kLongestWait;
   do {
     auto draft = open_at(directory, name_, O_WRONLY | O_CREAT | O_EXCL, mode);
     // Until it is locked, another writer may take it for abandoned.
@@ -97,46 +132,51 @@ Result<> Replacement::take_turn(mode_t mode) {
       return fail(Code::busy, cat(place_.path(), ": remove ", name_, " beside it, which is in the way"));
     }
     if (!try_lock(other->get())) {
-      std::this_thread::sleep_for(500us);
+      std::this_thread::sleep_for(kPause);
     } else if (named_by_draft(other->get()) && ::unlinkat(directory, name_.c_str(), 0) != 0) {
       return fail_errno(name_);
     }
   } while (std::chrono::steady_clock::now() < deadline);
-  return fail(Code::busy, cat(place_.path(), ": another call has been writing this file for a minute"));
+  return still_locked(place_);
 }
 
-Result<> Replacement::write(std::string_view bytes) const {
-  const auto written = write_all(fd(), bytes);
-  if (!written) return fail_errno(place_.path(), written.error().error_number);
+std::string_view Replacement::remark() const {
+  return !in_place_ && has_other_links() ? "; its other hard links still have the old content" : "";
+}
+
+Result<> Replacement::check(Over over) const {
+  if (over == Over::nothing && old_) return fail_errno(place_.path(), EEXIST);
+  if (over != Over::old_content || (old_ && is_unchanged(*old_, TRY(place_.status())))) return {};
+  return fail(Code::busy, cat(place_.path(), ": another program changed the file during the edit; try again"));
+}
+
+// A write clears them.
+Result<> Replacement::keep_special_bits(int fd) const {
+  const bool has_some = old_ && (old_->st_mode & (S_ISUID | S_ISGID)) != 0;
+  if (has_some && ::fchmod(fd, old_->st_mode & 07777) != 0) return fail_errno(place_.path());
   return {};
 }
 
-// Changes only what differs, since the broker has to carry out each change.
-Result<> Replacement::keep_attributes(int old_file) const {
-  struct stat status{};
-  if (::fstat(fd(), &status) != 0) return fail_errno(place_.path());
-  mode_t mode = old_->st_mode;
-  if (status.st_gid != old_->st_gid && ::fchown(fd(), -1, old_->st_gid) != 0) mode &= ~S_ISGID;
-  if (status.st_uid != old_->st_uid && ::fchown(fd(), old_->st_uid, -1) != 0) mode &= ~S_ISUID;
-  if (old_file >= 0) copy_extended_attributes(old_file, fd());
-  if (status.st_mode != mode && ::fchmod(fd(), mode & 07777) != 0) return fail_errno(place_.path());
-  return {};
-}
-
-Result<> Replacement::commit(bool overwrite) {
-  OpenFile old_file = old_ ? place_.open_regular().value_or(OpenFile()) : OpenFile();
-  if (old_) TRY(keep_attributes(old_file.fd.get()));
-  // A network filesystem reports a full disk only on close, and closing the draft itself would give up the lock.
-  const int copy = ::fcntl(fd(), F_DUPFD_CLOEXEC, 0);
-  if (copy < 0 || ::close(copy) != 0) return fail_errno(place_.path());
-  if (!named_by_draft(fd())) {
+Result<> Replacement::commit(const Fill& fill, Over over) {
+  if (in_place_) {
+    TRY(check(over));
+    TRY(write_in_place(place_, old_file_, fill));
+    // Only the owner can, and anyone else's write clears them unconfined too.
+    (void)keep_special_bits(old_file_.fd.get());
+    return {};
+  }
+  TRY(fill(draft_.get()));
+  TRY(keep_special_bits(draft_.get()));
+  TRY(flush(draft_.get(), place_.path()));
+  if (!named_by_draft(draft_.get())) {
     draft_.reset();
     return fail(Code::busy, cat(place_.path(), ": another program removed its draft; try again"));
   }
-  TRY(place_.rename_from(place_.directory(), name_.c_str(), overwrite));
+  TRY(check(over));
+  TRY(place_.rename_from(place_.directory(), name_.c_str(), over != Over::nothing));
   draft_.reset();
   // A large file's space is given back before the reply, since the next call may need it.
-  if (old_file.size() <= kMaxContentBytes) call_.replaced = std::move(old_file.fd);
+  if (old_file_.size() <= kMaxContentBytes) call_.replaced = std::move(old_file_.fd);
   return {};
 }
 

@@ -8,8 +8,8 @@
 
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
+#include "common/base/thread_pool.hpp"
 #include "sandbox-helper/executor/scope.hpp"
-#include "sandbox-helper/executor/thread_pool.hpp"
 
 namespace beneath::executor {
 namespace {

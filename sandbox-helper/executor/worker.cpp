@@ -7,8 +7,8 @@
 #include <new>
 
 #include "common/base/text.hpp"
+#include "common/base/thread_pool.hpp"
 #include "sandbox-helper/executor/file_call.hpp"
-#include "sandbox-helper/executor/thread_pool.hpp"
 
 namespace beneath {
 namespace executor {
@@ -72,37 +72,35 @@ FileReply reply_to(FileCall& call) {
   return reply;
 }
 
-// One thread at a time reads requests, and carries out each itself. When a call turns out slow, that thread stays with
-// the call and another takes over the reading.
 class Worker {
  public:
   Worker(Channel channel, int root) : channel_(std::move(channel)), root_(root) {}
 
   void run() {
-    read_requests();
-    closed_.wait(false);
+    threads_.take_turns([this](ThreadPool::Turn& turn) { return serve_one(turn); });
   }
 
  private:
-  void read_requests() {
-    for (bool reading = true; reading;) {
-      // A thread that waits in recvmsg is also woken, for nothing, when the other end reads the last reply.
-      pollfd readable{channel_.fd(), POLLIN, 0};
-      ::poll(&readable, 1, -1);
-      std::vector<Fd> descriptors;
-      const auto request = channel_.receive<FileRequest>(&descriptors);
-      if (!request) return close();
-      if (request->op == FileOp::cancel) {
-        cancel([&](const FileCall& call) { return call.request.id == request->id; });
-        continue;
-      }
-      FileCall call{*request, root_, descriptors.empty() ? -1 : descriptors[0].get(), threads_};
-      call.hand_over = [&] { reading = !hand_over(call); };
-      const FileReply reply = reply_to(call);
-      if (!call.hand_over) forget(call);
-      send(reply);
-      if (call.replaced) close_aside(std::move(call.replaced));
+  bool serve_one(ThreadPool::Turn& turn) {
+    // A thread that waits in recvmsg is also woken, for nothing, when the other end reads the last reply.
+    pollfd readable{channel_.fd(), POLLIN, 0};
+    ::poll(&readable, 1, -1);
+    std::vector<Fd> descriptors;
+    const auto request = channel_.receive<FileRequest>(&descriptors);
+    if (!request || request->op == FileOp::cancel) {
+      cancel([&](const FileCall& call) { return !request || call.request.id == request->id; });
+      return request.has_value();
     }
+    FileCall call{*request, root_, descriptors.empty() ? -1 : descriptors[0].get(), threads_};
+    call.hand_over = [&] {
+      remember(call);
+      turn.pass();
+    };
+    const FileReply reply = reply_to(call);
+    if (!call.hand_over) forget(call);
+    send(reply);
+    if (call.replaced) close_aside(std::move(call.replaced));
+    return true;
   }
 
   void send(const FileReply& reply) {
@@ -120,10 +118,9 @@ class Worker {
     if (++closing_ > kMostAtOnce || !threads_.start(close_it)) close_it();
   }
 
-  bool hand_over(FileCall& call) {
+  void remember(FileCall& call) {
     const std::lock_guard lock(mutex_);
     slow_calls_.push_back(&call);
-    return threads_.start([this] { read_requests(); });
   }
 
   void forget(FileCall& call) {
@@ -138,20 +135,13 @@ class Worker {
     }
   }
 
-  void close() {
-    cancel([](const FileCall&) { return true; });
-    closed_ = true;
-    closed_.notify_one();
-  }
-
   Channel channel_;
   int root_;
   std::mutex sending_;
   std::mutex mutex_;
   std::vector<FileCall*> slow_calls_;
   std::atomic<int> closing_ = 0;
-  std::atomic<bool> closed_ = false;
-  ThreadPool threads_;  // Last, so that its threads have ended before the rest goes.
+  ThreadPool threads_;
 };
 
 }  // namespace

@@ -1,13 +1,29 @@
 // The tools as users reach them, where the broker makes their changes and Landlock hides all but the root.
 
+#include "common/base/path.hpp"
 #include "common/base/text.hpp"
 #include "tests/files/executor.hpp"
+#include "tests/support/jobs.hpp"
 
 namespace beneath::test {
 namespace {
 
-void check_script(const Scratch& scratch, std::string_view script) {
-  CHECK_EXIT(scratch.shell(cat(R"(set -ex; t() { beneath tool "filesystem_$1" "{$2}"; })", '\n', script)), 0);
+void check_script(const Scratch& scratch, std::string_view code) {
+  CHECK_EXIT(scratch.shell(cat(R"(set -ex; t() { beneath tool "filesystem_$1" "{$2}"; })", '\n', code)), 0);
+}
+
+TEST_CASE("the tools do what is done unconfined") { run_jobs(script("files/tools.sh")); }
+
+TEST_CASE("the tools on unusual mounts") {
+  std::vector<Setting> settings;
+  for (const auto user : users()) settings.push_back({.user = user});
+  for (const char* name :
+       {"a_file_that_is_a_mount", "a_full_disk_under_a_write_in_place", "links_that_are_not_followed"}) {
+    SUBCASE(name) {
+      run_everywhere({"env", cat("PROGRAMS=", parent_of(program("host-shape")))},
+                     cat(script("files/tools.sh"), script("files/mounts.sh"), name), settings);
+    }
+  }
 }
 
 TEST_CASE("changes made through the broker keep modes and links, and leave no litter") {

@@ -103,7 +103,8 @@ TEST_CASE_FIXTURE(Workbench, "write makes parents and stores exactly its content
   CHECK(listing("a/b") == "f");
 }
 
-TEST_CASE_FIXTURE(Workbench, "write and edit keep the mode and attributes, and spare a hard link's other names") {
+TEST_CASE_FIXTURE(Workbench,
+                  "write and edit keep the mode and attributes, and with no broker spare a hard link's other names") {
   for (const mode_t kept : {0755, 0600, 0666, 04755}) {
     scratch.write("ws/f", "old", kept);
     CHECK(tools.write("f", "new").code == Code::ok);
@@ -113,7 +114,7 @@ TEST_CASE_FIXTURE(Workbench, "write and edit keep the mode and attributes, and s
   const std::string path = scratch.root + "/f";
   const bool has_attributes = ::setxattr(path.c_str(), "user.note", "kept", 4, 0) == 0;
   REQUIRE(::link(path.c_str(), (scratch.root + "/twin").c_str()) == 0);
-  CHECK(tools.edit("f", "newer", "newest").code == Code::ok);
+  CHECK(tools.edit("f", "newer", "newest").content.ends_with("other hard links still have the old content"));
   CHECK(scratch.read("ws/twin") == "newer");
   CHECK((::getxattr(path.c_str(), "user.note", nullptr, 0) == 4) == has_attributes);
 
@@ -122,6 +123,17 @@ TEST_CASE_FIXTURE(Workbench, "write and edit keep the mode and attributes, and s
   CHECK(tools.edit("locked", "old", "new").code == Code::permission_denied);
   CHECK(code(FileOp::copy_file, "f", "locked", true) == Code::permission_denied);
   CHECK(scratch.read("ws/locked") == "old");
+}
+
+TEST_CASE_FIXTURE(Workbench, "with no broker, a hard link that cannot be replaced is not written through") {
+  scratch.write("out/twin", "old");
+  scratch.mkdir("ws/closed");
+  REQUIRE(::link((scratch.outside + "/twin").c_str(), (scratch.root + "/closed/f").c_str()) == 0);
+  REQUIRE(::chmod((scratch.root + "/closed").c_str(), 0555) == 0);
+  const FileReply refused = tools.write("closed/f", "new");
+  CHECK(refused.code == Code::permission_denied);
+  CHECK(contains(refused.content, "other hard links"));
+  CHECK(scratch.read("out/twin") == "old");
 }
 
 TEST_CASE_FIXTURE(Workbench, "edit keeps line endings and every untouched byte") {

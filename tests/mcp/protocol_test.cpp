@@ -1,5 +1,6 @@
 #include <csignal>
 #include <cstdlib>
+#include <random>
 
 #include "common/base/text.hpp"
 #include "tests/mcp/client.hpp"
@@ -90,6 +91,64 @@ TEST_CASE("bad messages get an error, and the server goes on") {
   scratch.write("ws/\x1b[2J\xff", "");
   CHECK(client.bash("echo *") == "\x1b[2J\xef\xbf\xbd\n");
   CHECK(client.call("filesystem_list_dir", {{"path", "."}}).at("ok") == true);
+}
+
+TEST_CASE("a message with no id to be found is answered as the protocol's version asks") {
+  in_every_setting([](const Setting& setting) {
+    const Scratch scratch(setting);
+    for (const std::string version : {"2024-11-05", "2025-06-18", "2025-11-25"}) {
+      Client client(scratch);
+      client.initialize({}, version);
+      for (const char* line : {"{\n", "[]\n", "{}\n"}) {
+        client.server.write(line);
+        const Json answer = client.receive();
+        INFO(version, " ", answer.dump());
+        CHECK(answer.at("error").at("code") == (line == std::string_view("{\n") ? -32700 : -32600));
+        CHECK((version == "2025-11-25" ? !answer.contains("id") : answer.value("id", Json(0)).is_null()));
+      }
+    }
+  });
+}
+
+TEST_CASE("calls follow the root's path when its directory is replaced, and never go to the old one") {
+  in_every_setting([](const Setting& setting) {
+    const Scratch scratch(setting);
+    scratch.init_repository();
+    Client client(scratch);
+    const auto write = [&](const char* path) {
+      return client.call("filesystem_write_file", {{"path", path}, {"content", ""}}).at("code");
+    };
+    CHECK(write("first") == "ok");
+    CHECK_EXIT(scratch.shell("mv $W $W.bak; git init -q $W"), 0);
+    CHECK(write("second") == "ok");
+    CHECK(client.bash("touch third; ls") == "second\nthird\n");
+
+    // A link in its place must not lead the server to another root.
+    CHECK_EXIT(scratch.shell("mv $W $W.later; ln -s $W.bak $W"), 0);
+    CHECK(write("fourth") == "invalid_root");
+    CHECK(client.call("bash", {{"command", "touch fifth"}}).at("code") == "invalid_root");
+    CHECK(scratch.shell("echo $(ls $W.bak) $(ls $W.later)").out == "file first second third\n");
+  });
+}
+
+TEST_CASE("a search that cannot be stopped is ended with its worker, and the next call gets another") {
+  const Scratch scratch;
+  std::string line;
+  for (std::minstd_rand random(1); line.size() < (8 << 20);) line += random() % 2 == 0 ? "import" : "zzq ";
+  scratch.write("ws/bundle.js", line + std::string(1000, ' ') + "zzq1");
+  Client client(scratch);
+  CHECK(client.call("filesystem_glob", {{"pattern", "*"}}).at("content") == "bundle.js");
+  const pid_t worker = descendants_of(client.server.pid()).back();
+  client.request("tools/call", {{"name", "filesystem_grep"},
+                                {"arguments", {{"pattern", R"(.{0,900}import.{0,900}zzq\d)"}, {"use_regex", true}}},
+                                {"_meta", {{"progressToken", 1}}}});
+  REQUIRE(client.receive().at("method") == "notifications/progress");
+  client.send({{"method", "notifications/cancelled"}, {"params", {{"requestId", 2}}}});
+  CHECK(eventually([&] { return !is_running(worker); }));
+  client.begin("filesystem_glob", {{"pattern", "*"}});
+  Json answer = client.receive();
+  while (answer.contains("method")) answer = client.receive();
+  CHECK(answer.at("result").at("structuredContent").at("content") == "bundle.js");
 }
 
 TEST_CASE("commands overlap, and all that was piped in is answered") {

@@ -7,6 +7,7 @@
 
 #include "common/base/path.hpp"
 #include "common/base/text.hpp"
+#include "common/base/unicode.hpp"
 
 namespace beneath {
 namespace {
@@ -22,6 +23,11 @@ std::uint32_t take_character(std::string_view& text, Glob::Dialect dialect) {
   for (std::size_t i = 1; i < length; ++i) value = value << 6 | (text[i] & 0x3f);
   text.remove_prefix(std::max<std::size_t>(length, 1));
   return value;
+}
+
+// The pattern is composed. A path is also tried as it is, since `cafe*` matches an accent that is stored by itself.
+bool in_either_form(std::string_view path, Glob::Dialect dialect, const auto& test) {
+  return test(path) || (dialect == Glob::Dialect::usual && !is_ascii(path) && test(composed(path)));
 }
 
 struct NamedClass {
@@ -216,6 +222,8 @@ class Glob::States {
 };
 
 Result<Glob> Glob::compile(std::string_view pattern, Dialect dialect) {
+  std::string other_form;
+  if (dialect == Dialect::usual && !is_ascii(pattern)) pattern = other_form = composed(pattern);
   if (pattern.size() > kMaxLength) return fail(Code::too_large, cat("a glob may have at most ", kMaxLength, " bytes"));
   Glob glob;
   glob.dialect_ = dialect;
@@ -272,24 +280,28 @@ void Glob::run(std::string_view text, States& states) const {
 }
 
 bool Glob::matches(std::string_view path) const {
-  if (!path.ends_with(suffix_) || !path.starts_with(prefix_)) return false;
-  if (name_only_) path = last_component(path);
-  if (path.find(infix_) == std::string_view::npos) return false;
-  States states(steps_.size());
-  States last(steps_.size());
-  states.add(0);
-  run(path, states);
-  advance(states, kEndOfText, last);
-  return last.has(steps_.size() - 1);
+  return in_either_form(path, dialect_, [this](std::string_view text) {
+    if (!text.ends_with(suffix_) || !text.starts_with(prefix_)) return false;
+    if (name_only_) text = last_component(text);
+    if (text.find(infix_) == std::string_view::npos) return false;
+    States states(steps_.size());
+    States last(steps_.size());
+    states.add(0);
+    run(text, states);
+    advance(states, kEndOfText, last);
+    return last.has(steps_.size() - 1);
+  });
 }
 
 bool Glob::may_match_below(std::string_view directory) const {
   if (name_only_ || directory.empty() || directory == ".") return true;
-  States states(steps_.size());
-  states.add(0);
-  run(directory, states);
-  run("/", states);
-  return !states.empty();
+  return in_either_form(directory, dialect_, [this](std::string_view text) {
+    States states(steps_.size());
+    states.add(0);
+    run(text, states);
+    run("/", states);
+    return !states.empty();
+  });
 }
 
 }  // namespace beneath

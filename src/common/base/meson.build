@@ -6,6 +6,9 @@ common_sources += files(
   'hash.cpp',
   'links.cpp',
   'path.cpp',
+  'pending_path.cpp',
   'remove_tree.cpp',
   'text.cpp',
+  'thread_pool.cpp',
+  'unicode.cpp',
 )

@@ -61,6 +61,7 @@ struct FileRequest {
   bool ignore_case = false;
   bool force = false;
   bool overwrite = false;
+  bool brokered = false;  // A broker keeps a write from reaching the hard links that a file has outside the root.
   std::vector<PathRule> path_rules;  // grep, glob
   // For grep and glob, the ignore files that the worker cannot read; git_view.hpp fills them in. Where the
   // repository's index lies outside the root, it travels as the message's one descriptor.
@@ -68,7 +69,7 @@ struct FileRequest {
   std::string global_excludes;
   std::string info_excludes;
   WIRE_FIELDS(id, op, path, destination, pattern, content, glob, offset, limit, context, replace_all, use_regex,
-              ignore_case, force, overwrite, path_rules, root, global_excludes, info_excludes)
+              ignore_case, force, overwrite, brokered, path_rules, root, global_excludes, info_excludes)
 };
 
 // One entry of a result's metadata.

@@ -29,7 +29,7 @@ Result<std::vector<Finding>> normalize_all(const Workspace& workspace, const Opt
   const WorkspaceSandbox sandbox = TRY(WorkspaceSandbox::make(std::move(spec.names)));
   std::vector<Finding> findings;
   for (const std::string& path : options.paths) {
-    Finding& finding = findings.emplace_back(Finding{.path = path});
+    Finding& finding = findings.emplace_back(Finding{.path = sandbox.unescaped(path)});
     if (auto checked = sandbox.check(path, options.operation, &finding.trace); !checked) {
       finding.refusal = std::move(checked.error());
     } else if (spec.read_only) {

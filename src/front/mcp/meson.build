@@ -2,7 +2,6 @@ front_sources += files(
   'asking.cpp',
   'compose.cpp',
   'parse.cpp',
-  'reader_pool.cpp',
   'server.cpp',
   'transport.cpp',
   'workspace_keeper.cpp',

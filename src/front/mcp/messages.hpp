@@ -49,7 +49,8 @@ struct Message {
   std::optional<Reply> approval;  // The same.
 };
 
-Message parse_message(std::string_view text, bool oversized);
+// `version` is what the handshake asked for, if there has been one.
+Message parse_message(std::string_view text, bool oversized, std::string_view version);
 
 std::string error_response(const std::string& id, RpcError code, std::string_view message);
 // `members` are those of the result, without its braces.

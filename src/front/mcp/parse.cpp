@@ -94,19 +94,22 @@ Message read_request(Message message, Json& params) {
 
 }  // namespace
 
-Message parse_message(std::string_view text, bool oversized) {
+Message parse_message(std::string_view text, bool oversized, std::string_view version) {
+  const auto malformed = [&](const std::string& id, RpcError code, std::string_view why) {
+    return refused(id.empty() ? unknown_id(version) : id, code, why);
+  };
   if (oversized) {
-    return refused(salvage_id(text), RpcError::invalid_request, "the message is larger than the limit of 16 MiB");
+    return malformed(salvage_id(text), RpcError::invalid_request, "the message is larger than the limit of 16 MiB");
   }
   if (trim(text).empty()) return {};
   Result<Json> parsed = parse_json(text);
   if (!parsed) {
     const RpcError code = parsed.error().code == Code::too_large ? RpcError::invalid_request : RpcError::parse;
-    return refused(salvage_id(text), code, parsed.error().message);
+    return malformed(salvage_id(text), code, parsed.error().message);
   }
   Json& json = *parsed;
   if (!json.is_object())
-    return refused("", RpcError::invalid_request, "a message must be one JSON object, not a batch");
+    return malformed("", RpcError::invalid_request, "a message must be one JSON object, not a batch");
 
   Message message{.id = id_of(member(json, "id")), .method = text_of(member(json, "method"))};
   if (!json.contains("method") && (json.contains("result") || json.contains("error"))) {
@@ -115,7 +118,7 @@ Message parse_message(std::string_view text, bool oversized) {
     return message;
   }
   if (text_of(member(json, "jsonrpc")) != "2.0" || message.method.empty()) {
-    return refused(message.id, RpcError::invalid_request, R"(a request needs "jsonrpc":"2.0" and a method)");
+    return malformed(message.id, RpcError::invalid_request, R"(a request needs "jsonrpc":"2.0" and a method)");
   }
   Json& params = json["params"];
   if (!json.contains("id")) {
@@ -123,7 +126,7 @@ Message parse_message(std::string_view text, bool oversized) {
     message.id = id_of(member(params, "requestId"));
     return message;
   }
-  if (message.id.empty()) return refused("", RpcError::invalid_request, "an id must be a string or a whole number");
+  if (message.id.empty()) return malformed("", RpcError::invalid_request, "an id must be a string or a whole number");
   if (!params.is_null() && !params.is_object()) {
     return refused(message.id, RpcError::invalid_params, "params must be an object");
   }

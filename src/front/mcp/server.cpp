@@ -4,8 +4,8 @@
 #include <chrono>
 
 #include "common/base/text.hpp"
+#include "common/base/thread_pool.hpp"
 #include "front/mcp/asking.hpp"
-#include "front/mcp/reader_pool.hpp"
 #include "front/mcp/workspace_keeper.hpp"
 #include "launcher/tools/registry.hpp"
 
@@ -18,7 +18,7 @@ constexpr std::size_t kProgressBytes = 200;
 
 struct RunningCall {
   Message request;
-  ReaderPool::Turn& turn;
+  ThreadPool::Turn& turn;
   Capabilities client;
   std::stop_source stop;
   bool withdrawn = false;  // The client cancelled it, and expects no answer.
@@ -66,19 +66,19 @@ class Server {
 
   Result<> run() {
     TRY(workspace_.open());
-    ReaderPool().run([this](ReaderPool::Turn& turn) { return step(turn); });
+    ThreadPool().take_turns([this](ThreadPool::Turn& turn) { return step(turn); });
     return {};
   }
 
  private:
-  bool step(ReaderPool::Turn& turn) {
+  bool step(ThreadPool::Turn& turn) {
     std::optional<Transport::Line> line;
     if (!transport_.closed()) line = transport_.receive();
     if (!line) {
       wind_up();
       return false;
     }
-    Message message = parse_message(line->text, line->oversized);
+    Message message = parse_message(line->text, line->oversized, version_);
     line.reset();
     switch (message.kind) {
       case Message::Kind::request:
@@ -103,7 +103,7 @@ class Server {
     for (RunningCall* call : calls_) call->stop.request_stop();
   }
 
-  void on_request(Message message, ReaderPool::Turn& turn) {
+  void on_request(Message message, ThreadPool::Turn& turn) {
     const std::string& method = message.method;
     if (method == "tools/call") return on_call(std::move(message), turn);
     if (method == "tools/list") return transport_.send(response(message, tools_result(message.modern)));
@@ -111,6 +111,7 @@ class Server {
     if (method == "ping") return transport_.send(response(message, ""));
     if (method == "initialize") {
       client_ = message.capabilities;
+      version_ = message.version;
       return transport_.send(response(message, initialize_result(message.version)));
     }
     transport_.send(error_response(message.id, RpcError::method_not_found, cat("no method '", clip(method, 64), "'")));
@@ -143,7 +144,7 @@ class Server {
     workspace_.choose(first_root_);
   }
 
-  void on_call(Message message, ReaderPool::Turn& turn) {
+  void on_call(Message message, ThreadPool::Turn& turn) {
     if (const auto tool = find_tool(message.tool); !tool) {
       return transport_.send(error_response(message.id, RpcError::invalid_params, tool.error().message));
     }
@@ -247,6 +248,7 @@ class Server {
 
   // Touched only by the thread that has the turn.
   Capabilities client_;
+  std::string version_;
   std::uint64_t roots_asked_ = 0;
   std::optional<std::string> first_root_;
 

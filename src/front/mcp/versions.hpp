@@ -18,6 +18,12 @@ inline bool is_handshake_version(std::string_view version) {
   return std::ranges::count(kHandshakeVersions, version) > 0;
 }
 
+// What stands for the id of a request that is too malformed to have one. JSON-RPC asks for null, and MCP followed it
+// until 2025-11-25, which leaves the member out. `version` is that of the handshake, if there has been one.
+inline std::string unknown_id(std::string_view version) {
+  return is_handshake_version(version) && version < "2025-11-25" ? "null" : "";
+}
+
 // As a JSON array.
 inline std::string version_list() {
   std::string list = cat("[\"", kModernVersion);

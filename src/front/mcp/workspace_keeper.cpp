@@ -46,6 +46,21 @@ Result<> WorkspaceKeeper::change_to(const std::optional<std::string>& uri) {
   return {};
 }
 
+// After `mv p p.bak; git clone URL p`, the client means the new p. The root stays the same path, or calls go on
+// failing.
+void WorkspaceKeeper::reopen_if_replaced() {
+  const std::string root = bundle_->workspace_root();
+  const auto present = bundle_->runtime()->check_path(".");
+  if (present || present.error().code != Code::invalid_root) return;
+  BundleOptions options = options_;
+  options.start = root;
+  if (options.root) options.root = root;
+  auto fresh = RuntimeBundle::open(std::move(options));
+  if (!fresh || (*fresh)->workspace_root() != root) return;
+  bundle_ = std::move(*fresh);
+  session_ = bundle_->runtime()->new_session("beneath mcp");
+}
+
 void WorkspaceKeeper::change_if_idle() {
   if (leases_ > 0 || wanted_ == current_) return;
   current_ = wanted_;
@@ -80,6 +95,7 @@ Result<WorkspaceKeeper::Lease> WorkspaceKeeper::acquire(const std::stop_token& s
   // The directory may have appeared, or the configuration been mended.
   if (!status_) status_ = change_to(current_);
   if (!status_) return Failure(status_.error());
+  if (leases_ == 0) reopen_if_replaced();
   ++leases_;
   return Lease{bundle_->runtime(), session_, {this, [](WorkspaceKeeper* keeper) { keeper->release(); }}};
 }

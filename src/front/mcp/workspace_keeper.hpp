@@ -40,6 +40,7 @@ class WorkspaceKeeper {
  private:
   void release();
   void change_if_idle();
+  void reopen_if_replaced();
   Result<> change_to(const std::optional<std::string>& uri);
 
   const BundleOptions options_;

@@ -14,6 +14,7 @@
 #include "launcher/policy/keys.hpp"
 #include "launcher/policy/settings.hpp"
 #include "launcher/policy/view.hpp"
+#include "launcher/workspace/spelling.hpp"
 
 namespace beneath {
 namespace {
@@ -178,7 +179,7 @@ class Loader {
       const std::string where = at_key(at_key(file, "roots"), name);
       const std::string path = policy::expand_home(name);
       if (!path.starts_with('/')) return mistake(where, "a root must start with / or ~/");
-      const Route route = trace_links(path);
+      const Route route = trace_links(stored_spelling(path));
       if (names_our_root(route, roots)) {
         own.emplace_back(&section, where);
         continue;
@@ -248,7 +249,7 @@ class Loader {
   bool names_our_root(const Route& route, const Json& roots) const {
     if (route.end != root_) return false;
     for (const auto& other : roots.items()) {
-      const std::string top = trace_links(policy::expand_home(other.key())).end;
+      const std::string top = trace_links(stored_spelling(policy::expand_home(other.key()))).end;
       if (std::ranges::any_of(route.links, [&](const Link& link) { return is_within(top, link.path); })) return false;
     }
     return true;

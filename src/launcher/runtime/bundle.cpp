@@ -73,7 +73,10 @@ Result<RuntimeBundle::Moved> RuntimeBundle::change_directory(const std::string& 
   const Result<std::string> moved = current->update_session_workdir(session, path);
   if (moved) return Moved::workdir;
   const Code code = moved.error().code;
-  if (code != Code::outside_workspace && code != Code::symlink_escape) return Failure(moved.error());
+  // A root that has been replaced on disk has no inside any more, so every path is elsewhere.
+  if (code != Code::outside_workspace && code != Code::symlink_escape && code != Code::invalid_root) {
+    return Failure(moved.error());
+  }
   const std::string elsewhere = TRY(current->state_->from_workdir(session, path));
   if (code == Code::symlink_escape) {
     return fail(code,

@@ -31,7 +31,14 @@ Result<FileReply> ResidentHelper::ask_worker(FileRequest& request, int attachmen
   std::shared_ptr<Worker> current;
   for (int attempt = 0; attempt < 2; ++attempt) {
     current = TRY(worker(current.get()));
-    if (auto reply = TRY(current->client.call(request, attachment, options, timeout))) return std::move(*reply);
+    request.brokered = current->helper->plan().broker;
+    auto reply = current->client.call(request, attachment, options, timeout);
+    if (current->client.is_stuck()) {
+      // It ends with the last call that holds it.
+      const std::lock_guard lock(worker_mutex_);
+      if (worker_ == current) worker_.reset();
+    }
+    if (auto answered = TRY(reply)) return std::move(*answered);
   }
   return fail(Code::helper_failed, "the sandbox's file worker ends as soon as it is started");
 }

@@ -98,7 +98,8 @@ Result<ToolResult> ToolManager::call_bash(const Tool& tool, const Fields& argume
   const std::string& command = text_argument(arguments, "command");
   TRY(check_command(command));
   const std::string& chosen = text_argument(arguments, tool.path);
-  const CheckedPath start = TRY(sandbox_.check(chosen.empty() ? workdir : chosen, tool.operation));
+  const std::string usual = cat(workdir.starts_with('~') ? "./" : "", workdir);
+  const CheckedPath start = TRY(sandbox_.check(chosen.empty() ? usual : chosen, tool.operation));
   Clearance clearance(gateway_, tool.info.name, sandbox_.root());
   clearance.add(tool.info.action, command);
   TRY(pass(clearance, options));

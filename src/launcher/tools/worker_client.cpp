@@ -8,6 +8,22 @@
 
 namespace beneath {
 
+namespace {
+
+// How long a call may take to notice that it has been cancelled.
+constexpr std::chrono::milliseconds kPatience(300);
+
+bool changes_nothing(FileOp op) {
+  return op == FileOp::read_file || op == FileOp::list_dir || op == FileOp::grep || op == FileOp::glob;
+}
+
+}  // namespace
+
+bool WorkerClient::is_stuck() {
+  const std::lock_guard lock(mutex_);
+  return stuck_;
+}
+
 bool WorkerClient::send(const FileRequest& request, int attachment) {
   const std::lock_guard lock(sending_);
   return channel_.send(request, std::span(&attachment, attachment >= 0 ? 1 : 0)).has_value();
@@ -44,7 +60,7 @@ void WorkerClient::wait_for_reply(std::unique_lock<std::mutex>& lock, std::chron
 Result<std::optional<FileReply>> WorkerClient::call(FileRequest& request, int attachment, const CallOptions& options,
                                                     std::optional<std::chrono::milliseconds> timeout) {
   std::unique_lock lock(mutex_);
-  if (!lost_.empty()) return std::nullopt;
+  if (!lost_.empty() || stuck_) return std::nullopt;
   request.id = ++last_id_;
   const auto slot = awaited_.try_emplace(request.id).first;
   lock.unlock();
@@ -57,24 +73,35 @@ Result<std::optional<FileReply>> WorkerClient::call(FileRequest& request, int at
 
   const auto cancel = [&] { send({.id = request.id, .op = FileOp::cancel}, -1); };
   const std::stop_callback on_stop(options.stop, cancel);
-  const auto deadline = Pacer::Clock::now() + timeout.value_or(std::chrono::milliseconds(0));
+  constexpr auto kNever = Pacer::Clock::time_point::max();
+  auto deadline = timeout ? Pacer::Clock::now() + *timeout : kNever;
+  bool cancelled = false;
   bool late = false;
+  bool abandoned = false;
   Pacer pacer(options);
   do {
     if (lock) lock.unlock();
-    auto limit = pacer.step();
-    if (timeout && !late) {
-      const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Pacer::Clock::now());
-      late = left.count() <= 0;
+    const auto pace = pacer.step();
+    const auto now = Pacer::Clock::now();
+    abandoned = cancelled && now >= deadline;
+    if (!cancelled && (now >= deadline || options.stop.stop_requested())) {
+      cancelled = true;
+      late = now >= deadline;
       if (late) cancel();
-      if (!late) limit = std::min(limit, left);
+      deadline = changes_nothing(request.op) ? now + kPatience : kNever;
     }
     lock.lock();
-    if (!slot->second && lost_.empty()) wait_for_reply(lock, limit);
+    if (slot->second || !lost_.empty() || abandoned) break;
+    wait_for_reply(lock, std::min(pace, std::chrono::ceil<std::chrono::milliseconds>(deadline - now)));
   } while (!slot->second && lost_.empty());
-
   std::optional<FileReply> reply = std::move(slot->second);
-  awaited_.erase(slot);
+  if (!reply && abandoned) {
+    // The slot stays, for the reply that may still come.
+    stuck_ = true;
+    reply = {.code = Code::cancelled, .content = "the call was cancelled"};
+  } else {
+    awaited_.erase(slot);
+  }
   if (!reply) {
     return fail(Code::helper_failed, cat("the sandbox's file worker was lost during this call (", lost_,
                                          "); it may or may not have taken effect. The next call starts a new worker"));

@@ -24,6 +24,10 @@ class WorkerClient {
   Result<std::optional<FileReply>> call(FileRequest& request, int attachment, const CallOptions& options,
                                         std::optional<std::chrono::milliseconds> timeout);
 
+  // Whether a call that changes nothing was cancelled and did not stop, as one long match of a regex cannot. It was
+  // answered for, and the worker takes no more calls: end it once those in flight are done.
+  bool is_stuck();
+
  private:
   bool send(const FileRequest& request, int attachment);
   void wait_for_reply(std::unique_lock<std::mutex>& lock, std::chrono::milliseconds limit);
@@ -34,6 +38,7 @@ class WorkerClient {
   std::mutex mutex_;
   std::condition_variable changed_;
   bool reading_ = false;
+  bool stuck_ = false;
   std::string lost_;  // Why the worker is of no more use.
   std::uint64_t last_id_ = 0;
   std::map<std::uint64_t, std::optional<FileReply>> awaited_;

@@ -8,8 +8,8 @@
 
 #include "common/base/file.hpp"
 #include "common/base/path.hpp"
+#include "common/base/pending_path.hpp"
 #include "common/base/text.hpp"
-#include "common/kernel/limits.hpp"
 
 namespace beneath {
 namespace {
@@ -20,39 +20,36 @@ FileKind kind_of(mode_t mode) {
   return S_ISLNK(mode) ? FileKind::link : FileKind::other;
 }
 
-struct Link {
+struct FollowedLink {
   std::string place;
   std::string target;
   bool inside;
   int depth;
 };
 
-// "/" restarts at the top, and an empty name stands for a trailing slash.
-struct Component {
-  std::string_view name;
-  const Link* from;  // Null if the caller wrote it.
-};
+using Component = PendingPath::Component;
 
 // Inside the root it goes from descriptor to descriptor, so that nothing swapped meanwhile can lead it out. Outside
 // it goes by name, and every failure there gives the same error.
 class RootResolver {
  public:
   RootResolver(const std::string& root, int root_fd, std::string_view path, FinalLink final_link, Trace* trace)
-      : root_(root), root_fd_(root_fd), path_(path), final_link_(final_link), trace_(trace), place_(root) {}
+      : root_(root),
+        root_fd_(root_fd),
+        path_(path),
+        final_link_(final_link),
+        trace_(trace),
+        place_(root),
+        pending_(path) {}
 
   Result<Resolution> run() {
-    push(path_, nullptr);
-    if (final_link_ == FinalLink::keep && pending_.front().name.empty()) {
-      pending_.erase(pending_.begin());
-      result_.wants_directory = true;
-    }
+    result_.wants_directory = final_link_ == FinalLink::keep && pending_.drop_trailing_slash();
     while (!pending_.empty()) {
-      const Component next = pending_.back();
-      pending_.pop_back();
+      const Component next = pending_.take();
       const bool was_inside = inside();
       TRY(step(next));
       if (was_inside && !inside()) {
-        left_by_ = next.from;
+        left_by_ = source_of(next);
         steps_until_leaving_ = trace_ != nullptr ? trace_->steps.size() : 0;
       }
     }
@@ -66,18 +63,18 @@ class RootResolver {
   std::string shown(std::string_view place) const { return std::string(relative_to(root_, place).value_or(place)); }
   int directory() const { return below_root_.empty() ? root_fd_ : current_.get(); }
 
-  void push(std::string_view text, const Link* from) {
-    const auto names = split(text, '/');
-    if (text.ends_with('/') && !names.empty()) pending_.push_back({"", from});
-    for (std::size_t i = names.size(); i-- > 0;) pending_.push_back({names[i], from});
-    if (text.starts_with('/')) pending_.push_back({"/", from});
+  // Null if the caller wrote it.
+  const FollowedLink* source_of(const Component& component) const {
+    return component.link == 0 ? nullptr : &links_[component.link - 1];
   }
+
+  int depth_of(const Component& component) const { return component.link == 0 ? 0 : source_of(component)->depth; }
 
   void record(const Component& component, std::string_view place, FileKind kind, std::string_view target = {}) {
     if (trace_ == nullptr) return;
     const bool told = kind == FileKind::link || is_within(root_, place);
     trace_->steps.push_back({std::string(component.name), shown(place), told ? std::optional(kind) : std::nullopt,
-                             std::string(target), component.from != nullptr ? component.from->depth : 0});
+                             std::string(target), depth_of(component)});
   }
 
   Result<> step(const Component& next) {
@@ -85,8 +82,8 @@ class RootResolver {
     if (result_.kind != FileKind::directory) {
       return fail(Code::not_a_directory, cat(shown(place_), " is not a directory"));
     }
-    if (next.name.empty() || next.name == ".") return {};
-    if (next.name == "/") {
+    if (next.stays()) return {};
+    if (next.is_top()) {
       place_.resize(1);
       below_root_.clear();
     } else if (next.name == "..") {
@@ -99,7 +96,7 @@ class RootResolver {
   }
 
   Result<> climb(const Component& next) {
-    const bool chosen_outside = next.from != nullptr && !next.from->inside;
+    const bool chosen_outside = next.link != 0 && !source_of(next)->inside;
     if (!inside() && !is_within(place_, root_) && !chosen_outside) return escape();
     if (!below_root_.empty()) {
       struct stat status{};
@@ -131,7 +128,7 @@ class RootResolver {
     const FileKind kind = entry ? kind_of(status.st_mode) : FileKind::missing;
     const std::string target = kind == FileKind::link ? TRY(read_link(entry->get(), "")) : std::string();
     record(next, place, kind, target);
-    if (kind == FileKind::link && follows()) return follow(next, place, target);
+    if (kind == FileKind::link && follows()) return follow(next, place, entry->get());
 
     if (kind == FileKind::missing) result_.first_missing = shown(place);
     if (kind == FileKind::directory) {
@@ -150,10 +147,10 @@ class RootResolver {
       struct stat status{};
       if (::lstat(place.c_str(), &status) != 0) return escape();
       if (S_ISLNK(status.st_mode) && follows()) {
-        const auto target = read_link(AT_FDCWD, place);
-        if (!target) return escape();
-        record(next, place, FileKind::link, *target);
-        return follow(next, place, *target);
+        const auto link = open_at(AT_FDCWD, place, O_PATH | O_NOFOLLOW);
+        if (!link || !follow(next, place, link->get())) return escape();
+        record(next, place, FileKind::link, links_.back().target);
+        return {};
       }
       if (!S_ISDIR(status.st_mode)) return escape();
     }
@@ -164,9 +161,8 @@ class RootResolver {
 
   Result<> extend_missing(const Component& next) {
     if (next.name == "..") return fail(Code::not_found, cat(result_.first_missing, " does not exist"));
-    const bool is_name = !next.name.empty() && next.name != ".";
-    if (pending_.empty() && !is_name) result_.wants_directory = true;
-    if (!is_name) return {};
+    if (pending_.empty() && next.stays()) result_.wants_directory = true;
+    if (next.stays()) return {};
     place_ = TRY(child(next.name));
     record(next, place_, FileKind::missing);
     return {};
@@ -183,15 +179,11 @@ class RootResolver {
 
   bool follows() const { return final_link_ == FinalLink::follow || !pending_.empty(); }
 
-  Result<> follow(const Component& next, std::string_view place, const std::string& target) {
-    if (links_.size() == kMaxLinks) {
-      if (!inside()) return escape();
-      return fail(Code::symlink_loop, cat("the links form a loop, or there are more than ", kMaxLinks));
-    }
-    links_.reserve(kMaxLinks);  // Components point into it.
-    links_.push_back({shown(place), target, inside(), next.from != nullptr ? next.from->depth + 1 : 1});
+  Result<> follow(const Component& next, std::string_view place, int link) {
+    std::string target(TRY(pending_.follow(link)));
+    links_.reserve(PendingPath::kMaxLinks);  // Members point into it.
+    links_.push_back({shown(place), std::move(target), inside(), depth_of(next) + 1});
     if (inside()) last_link_inside_ = &links_.back();
-    push(links_.back().target, &links_.back());
     return {};
   }
 
@@ -201,7 +193,7 @@ class RootResolver {
       std::string& last = trace_->steps.back().component;
       if (last == "/") last = left_by_ != nullptr ? left_by_->target : path_;
     }
-    const Link* link = left_by_ != nullptr && left_by_->inside ? left_by_ : nullptr;
+    const FollowedLink* link = left_by_ != nullptr && left_by_->inside ? left_by_ : nullptr;
     // In "link/..", it is the link that makes a harmless-looking path leave.
     if (link == nullptr && is_within(root_, normalize(join_path(root_, path_)))) link = last_link_inside_;
     if (link == nullptr) return fail(Code::outside_workspace, cat("it leads outside the workspace ", root_));
@@ -219,10 +211,10 @@ class RootResolver {
   std::string place_;  // Absolute, with no links in it.
   Fd current_;
   std::vector<std::pair<dev_t, ino_t>> below_root_;  // The directories from the root's child down to `current_`.
-  std::vector<Component> pending_;                   // The next one is last.
-  std::vector<Link> links_;
-  const Link* last_link_inside_ = nullptr;
-  const Link* left_by_ = nullptr;
+  PendingPath pending_;
+  std::vector<FollowedLink> links_;
+  const FollowedLink* last_link_inside_ = nullptr;
+  const FollowedLink* left_by_ = nullptr;
   std::size_t steps_until_leaving_ = 0;
   Resolution result_;
 };

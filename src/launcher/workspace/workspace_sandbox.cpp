@@ -1,6 +1,8 @@
 #include "launcher/workspace/workspace_sandbox.hpp"
 
 #include <dirent.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
 
 #include <array>
 #include <climits>
@@ -45,13 +47,51 @@ struct WorkspaceSandbox::State {
     return result;
   }
 
-  Result<Resolution> find_target(std::string_view path, Trace* trace) const {
-    return resolve_path(root, root_fd.get(), path, FinalLink::follow, trace);
+  // The sandbox holds on to the directory, not to its name, so its work would go wherever the directory has gone.
+  Result<> require_root_in_place() const {
+    const Fd named = open_resolved(AT_FDCWD, root.c_str(), O_PATH | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS);
+    if (!named && errno != ENOENT && errno != ENOTDIR && errno != ELOOP) return fail_errno(root);
+    struct stat now{};
+    struct stat held{};
+    if (named && ::fstat(named.get(), &now) == 0 && ::fstat(root_fd.get(), &held) == 0 && now.st_dev == held.st_dev &&
+        now.st_ino == held.st_ino) {
+      return {};
+    }
+    return fail(Code::invalid_root,
+                cat("the workspace ", root, " has been moved, removed or replaced since it was opened"));
+  }
+
+  // A listing shows some bytes of a name as \xNN. That text names the entry too, unless another is really called so.
+  std::string unescaped(std::string_view shown) const {
+    std::string path(shown);
+    if (shown.size() >= PATH_MAX || shown.find("\\x") == std::string_view::npos) return path;
+    const auto is_there = [&](const std::string& start) {
+      const auto found = resolve_path(root, root_fd.get(), start, FinalLink::keep);
+      return found && found->kind != FileKind::missing;
+    };
+    for (const std::string_view part : split(shown, '/')) {
+      const auto name = name_shown_as(part);
+      const std::size_t at = path.size() - (shown.end() - part.begin());
+      if (name && is_there(path.substr(0, at) + *name) && !is_there(path.substr(0, at + part.size()))) {
+        path.replace(at, part.size(), *name);
+      }
+    }
+    return path;
+  }
+
+  Result<Resolution> resolve(std::string_view path, FinalLink final_link, Trace* trace) const {
+    TRY(require_root_in_place());
+    if (path == "~" || path.starts_with("~/")) {
+      return fail(Code::invalid_path,
+                  "~ does not stand for a home directory here; give the path from the workspace "
+                  "root, or start it with ./~ for a directory that is called ~");
+    }
+    return resolve_path(root, root_fd.get(), unescaped(path), final_link, trace);
   }
 
   // A name in a directory, which is what removing and moving act on.
   Result<Resolution> find_entry(std::string_view path, Trace* trace) const {
-    Resolution entry = TRY(resolve_path(root, root_fd.get(), path, FinalLink::keep, trace));
+    Resolution entry = TRY(resolve(path, FinalLink::keep, trace));
     if (entry.relative == ".") return fail(Code::invalid_path, "the workspace root itself cannot be removed or moved");
     const std::string_view last = split(path, '/').back();
     if (last == "." || last == "..") {
@@ -124,7 +164,8 @@ struct WorkspaceSandbox::State {
   }
 
   Result<Resolution> judge(std::string_view path, Operation operation, Trace* trace) {
-    Resolution found = TRY(operation == Operation::remove ? find_removable(path, trace) : find_target(path, trace));
+    Resolution found =
+        TRY(operation == Operation::remove ? find_removable(path, trace) : resolve(path, FinalLink::follow, trace));
     if (trace != nullptr) trace->relative = found.relative;
     switch (operation) {
       case Operation::read:
@@ -171,6 +212,8 @@ Result<WorkspaceSandbox> WorkspaceSandbox::make(Protection protection) {
 }
 
 const std::string& WorkspaceSandbox::root() const { return state_->root; }
+
+std::string WorkspaceSandbox::unescaped(std::string_view path) const { return state_->unescaped(path); }
 
 Result<CheckedPath> WorkspaceSandbox::check(std::string_view path, Operation operation, Trace* trace) const {
   Resolution found = TRY(state_->about(path, name_of(operation), state_->judge(path, operation, trace)));

@@ -46,12 +46,16 @@ struct CheckedMove {
 //
 // A path is absolute or from the root, and resolves as in the kernel. An error's context has "path", "root" and
 // "operation", and may have "link" and "target" (symlink_escape), "rule" (protected_path) or "suggestion" (not_found).
+// Once the root's path no longer leads to the directory that it did at first, every check answers `invalid_root`.
 class WorkspaceSandbox {
  public:
   static Result<WorkspaceSandbox> make(Protection protection);
 
   const std::string& root() const;
 
+  // `path` with each name that is written as a listing shows it, as in caf\xe9.txt, in its real bytes. The checks do
+  // this.
+  std::string unescaped(std::string_view path) const;
   Result<CheckedPath> check(std::string_view path, Operation operation, Trace* trace = nullptr) const;
   // Neither final link is followed. The source exists; the destination and its parents may be missing.
   Result<CheckedMove> check_move(std::string_view source, std::string_view destination) const;
