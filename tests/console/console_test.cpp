@@ -199,3 +199,34 @@ TEST_CASE("piped lines run one after another, each to its end") {
   CHECK_SHOWS(finished.err, "cannot write to standard output");
   CHECK_EXIT(scratch.shell("beneath console /no/such/place"), 2);
 }
+
+TEST_CASE("background jobs are started, read and stopped, and end with the workspace") {
+  in_every_setting([](const Setting& setting) {
+    const Scratch scratch(setting);
+    make_workspaces(scratch);
+    Screen screen(scratch);
+    screen.idle();
+    CHECK_SHOWS(screen.enter("/bg echo $((6 * 7)); touch ready; sleep 600"), "started job 1");
+    CHECK(eventually([&] { return contains(screen.enter("/job 1"), "42"); }));
+    CHECK_SHOWS(screen.enter("/job"), "job 1 is running: echo");
+    CHECK_SHOWS(screen.enter("/stop 1"), "job 1 was stopped");
+    screen.enter("/bg echo $((6 * 8)); exit 3");
+    CHECK_SHOWS(screen.enter(R"(/tool job {"id": 2, "wait_seconds": 50})"),
+                "48\r\nbeneath: job 2 has ended with exit code 3");
+
+    screen.enter("/bg flock lock sh -c 'touch held; sleep 600'");
+    REQUIRE(eventually([&] { return scratch.exists("ws/held"); }));
+    CHECK_EXIT(scratch.shell("flock -n -E 7 lock true"), 7);
+    screen.enter("/cwd " + scratch.outside);
+    CHECK_EXIT(scratch.shell("flock -n -E 7 lock true"), 0);
+    CHECK_SHOWS(screen.enter("/job"), "no jobs");
+
+    // The way on from a root that has been replaced.
+    CHECK_EXIT(scratch.shell("mv $OUT $OUT.bak; git init -q $OUT"), 0);
+    CHECK_SHOWS(screen.enter("touch made"), "invalid_root");
+    CHECK_SHOWS(screen.enter("/cwd ."), "Now confined to");
+    screen.enter("touch made");
+    CHECK((scratch.exists("out/made") && !scratch.exists("out.bak/made")));
+    CHECK(screen.leave() == 0);
+  });
+}

@@ -62,6 +62,7 @@ async function useEveryTool({client, call, output}) {
     ['filesystem_delete_file', {path: 'c.txt'}],
     ['filesystem_remove_dir', {path: 'src', force: true}],
     ['bash', {command: 'ls -A; echo done'}, 'done'],
+    ['job', {}, 'no jobs'],
   ];
   const {tools} = await client.listTools();
   assert.deepEqual(tools.map((tool) => tool.name).sort(), steps.map(([name]) => name).sort());

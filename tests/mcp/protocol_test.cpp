@@ -51,7 +51,7 @@ TEST_CASE("start-up agrees on a version, and leaves nothing on disk or running")
   client.request("tools/list", {{"_meta", {{"io.modelcontextprotocol/protocolVersion", "2099-01-01"}}}});
   CHECK(client.receive().at("error").at("code") == -32022);
   client.request("tools/list");
-  CHECK(client.receive().at("result").at("tools").size() == 12);
+  CHECK(client.receive().at("result").at("tools").size() == 13);
   CHECK(descendants_of(client.server.pid()).empty());
   CHECK_EXIT(client.server.finish(), 0);
   CHECK(scratch.shell("find ../home ../out . -mindepth 1").out.empty());

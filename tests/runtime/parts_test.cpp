@@ -35,7 +35,7 @@ Decision judge(const std::vector<PermissionRule>& rules, std::string_view action
 HistoryEntry entry(const std::string& content) { return {1, "bash", "make\nall", "{}", "ok", content, "{}"}; }
 
 TEST_CASE("arguments are checked against the tool's description") {
-  CHECK(list_tools().size() == 12);
+  CHECK(list_tools().size() == 13);
   CHECK(code_of(find_tool("rm")) == "unknown_tool");
   CHECK(checked("filesystem_write_file", R"({"path":"a","content":""})") == "ok");
   CHECK(checked("filesystem_read_file", R"({"path":"a","offset":2.0,"limit":null})") == "ok");

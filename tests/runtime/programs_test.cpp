@@ -68,6 +68,7 @@ TEST_CASE("beneath tool tells no from bad usage") {
   CHECK_EXIT(tool(scratch, {"read", "{}"}), 2);
   CHECK_EXIT(tool(scratch, {"--root", "absent", "bash", R"({"command":"true"})"}), 2);
   CHECK(contains(tool(scratch, {"bash", "-"}, std::string(17 << 20, ' ')).out, R"("code":"too_large")"));
+  CHECK(contains(tool(scratch, {"bash", R"({"command":"true","background":true})"}).out, "would end with this call"));
   CHECK(contains(tool(scratch, {"--help"}).out, "source_path, destination_path, overwrite?"));
   CHECK(contains(tool(scratch, {"bash", "--help"}).out, "timeout_seconds (a number)"));
 }

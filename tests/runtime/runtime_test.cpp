@@ -164,6 +164,32 @@ TEST_CASE_FIXTURE(Embedded, "a helper that dies fails the call in flight and is 
   CHECK(runtime().helper_pid() != first);
 }
 
+TEST_CASE_FIXTURE(Embedded, "a background job ends with its helper, its workspace or its bundle") {
+  const auto start_job = [&] {
+    ::unlink((scratch.root + "/started").c_str());
+    const ToolResult started = call("bash", {{"command", kLingeringCommand}, {"background", true}});
+    REQUIRE(eventually([&] { return scratch.exists("ws/started"); }));
+    CHECK_FALSE(lingering_has_ended(scratch));
+    return started.metadata.at("job");
+  };
+  Value id = start_job();
+  ::kill(runtime().helper_pid(), SIGKILL);
+  CHECK(code("job", {{"id", id}, {"wait_seconds", 50.0}}) == "helper_failed");
+  CHECK(eventually([&] { return lingering_has_ended(scratch); }));
+
+  id = start_job();
+  CHECK(bundle->rebuild_workspace(scratch.top + "/missing").error().code == Code::invalid_root);
+  CHECK_FALSE(lingering_has_ended(scratch));
+  const std::shared_ptr<Runtime> old = bundle->runtime();
+  must(bundle->rebuild_workspace(scratch.root));
+  CHECK(lingering_has_ended(scratch));
+
+  start_job();
+  CHECK(code("job", {{"id", id}}) == "not_found");
+  bundle.reset();
+  CHECK(lingering_has_ended(scratch));
+}
+
 TEST_CASE_FIXTURE(Embedded, "the helper outlives the thread that started it") {
   std::thread([&] { CHECK(code("filesystem_list_dir", {{"path", "."}}) == "ok"); }).join();
   const pid_t helper = runtime().helper_pid();

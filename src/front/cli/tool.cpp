@@ -67,6 +67,11 @@ int tool(Args args) {
   const Result<Fields> arguments = read_arguments(operands[1]);
   if (!arguments) return refuse(arguments.error(), arguments.error().code == Code::too_large ? 1 : 2);
 
+  if (flag_argument(*arguments, "background")) {
+    return refuse({Code::invalid_arguments,
+                   "a background job would end with this call; start it under `beneath mcp` or `beneath console`"},
+                  1);
+  }
   const std::shared_ptr<Runtime> runtime = (*bundle)->runtime();
   const CallOptions options{.session = session == "new" ? runtime->new_session() : session, .keep_workdir = true};
   ToolResult result = runtime->call(operands[0], *arguments, options);

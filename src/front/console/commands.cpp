@@ -56,6 +56,10 @@ std::span<const Console::Command> Console::commands() {
       {"/glob", "PATTERN [DIR]", "find files by name, such as **/*.c", &Console::glob, file, 1, 2},
       {"/tool", "[NAME [JSON]]", "list the tools, describe one, or call it", &Console::tool, Operand::tool, 0,
        kRestOfLine},
+      {"/bg", "COMMAND", "run a command in the background, such as a server", &Console::background, none, 0,
+       kRestOfLine},
+      {"/job", "[ID]", "list the background jobs, or show one's new output", &Console::job, none, 0, 1},
+      {"/stop", "ID", "end a background job", &Console::stop, none, 1, 1},
       {"/check", "PATH", "say whether the file tools may use a path", &Console::check, file, 1, 1, false},
       {"/sessions", "", "list this workspace's sessions", &Console::sessions, none, 0, 0, false},
       {"/resume", "[ID]", "go on with a session; by default the latest", &Console::resume, session, 0, 1},
@@ -160,6 +164,22 @@ Result<> Console::tool(const Arguments& arguments) {
   return call(name, TRY(parse_arguments(json)));
 }
 
+Result<> Console::background(const Arguments& arguments) {
+  if (arguments.text.empty()) return fail(Code::invalid_arguments, "usage: /bg COMMAND");
+  return call("bash", {{"command", std::string(arguments.text)}, {"background", true}});
+}
+
+Result<> Console::job(const Arguments& arguments) {
+  Fields fields;
+  if (!arguments.words.empty()) fields["id"] = TRY(positive(arguments.words[0]));
+  return call("job", std::move(fields));
+}
+
+Result<> Console::stop(const Arguments& arguments) {
+  const std::int64_t id = TRY(positive(arguments.words[0]));
+  return call("job", {{"id", id}, {"stop", true}});
+}
+
 Result<> Console::check(const Arguments& arguments) {
   status_ = 1;
   for (const PathUse use : {PathUse::read, PathUse::write}) {
@@ -255,6 +275,7 @@ std::vector<std::string> Console::candidates(Operand operand, const std::string&
 Completion Console::complete(std::string_view before_cursor) const {
   if (asking_) return {};
   const Command* command = find_command(split_words(before_cursor).list.front());
+  if (command != nullptr && command->run == &Console::background) command = nullptr;  // The rest is a line for bash.
   // In a command, ~ is the sandbox's own home, where there is nothing to offer.
   const Words words =
       command != nullptr ? split_words(before_cursor, home()) : split_words(before_cursor, {}, "<>|;&(=");

@@ -6,6 +6,7 @@
 #include "common/base/file.hpp"
 #include "common/base/path.hpp"
 #include "common/base/text.hpp"
+#include "launcher/tools/output_buffer.hpp"
 
 namespace beneath::console {
 namespace {
@@ -29,14 +30,7 @@ std::optional<T> field(const Fields& fields, std::string_view name) {
 }
 
 // How many bytes at the end of `text` the next piece could change the meaning of.
-std::size_t undecided_tail(std::string_view text) {
-  if (text.ends_with('\r')) return 1;
-  for (std::size_t length = 1; length <= std::min<std::size_t>(text.size(), 3); ++length) {
-    const std::string_view tail = text.substr(text.size() - length);
-    if (static_cast<unsigned char>(tail[0]) >= 0xc2) return utf8_length(tail) == 0 ? length : 0;
-  }
-  return 0;
-}
+std::size_t undecided_tail(std::string_view text) { return text.ends_with('\r') ? 1 : unfinished_character(text); }
 
 }  // namespace
 
@@ -170,14 +164,16 @@ void Console::show_result(const ToolResult& result) {
   const auto exit_code = field<std::int64_t>(result.metadata, "exit_code");
   status_ = static_cast<int>(exit_code.value_or(result.ok() ? 0 : 1));
   end_line();
-  // A command's output has been shown as it came.
-  const std::string text = exit_code ? field<std::string>(result.metadata, "notes").value_or("") : result.content;
+  // A command's output has been shown as it came, but not a background job's.
+  const bool streamed = exit_code && !result.metadata.contains("job");
+  const std::string text = streamed ? field<std::string>(result.metadata, "notes").value_or("") : result.content;
   show_output(result.ok() || exit_code ? text : cat(name_of(result.code), ": ", text));
   end_line();
-  if (exit_code && result.code == Code::command_failed) say(cat("(exit code ", status_, ")"));
+  if (streamed && result.code == Code::command_failed) say(cat("(exit code ", status_, ")"));
   if (const auto error = field<std::string>(result.metadata, "history_error")) say(cat("(not recorded: ", *error, ")"));
   if (result.ok() && !afterword_.empty()) say(afterword_);
-  if (result.code == Code::not_found && workdir_ != ".") say("(file tools start from the root, not from the workdir)");
+  if (result.code == Code::not_found && result.metadata.contains("path") && workdir_ != ".")
+    say("(file tools start from the root, not from the workdir)");
 }
 
 void Console::ask(const Question& question) {

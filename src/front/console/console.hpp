@@ -84,6 +84,9 @@ class Console {
   Result<> grep(const Arguments& arguments);
   Result<> glob(const Arguments& arguments);
   Result<> tool(const Arguments& arguments);
+  Result<> background(const Arguments& arguments);
+  Result<> job(const Arguments& arguments);
+  Result<> stop(const Arguments& arguments);
   Result<> check(const Arguments& arguments);
   Result<> sessions(const Arguments& arguments);
   Result<> resume(const Arguments& arguments);

@@ -28,7 +28,7 @@ std::string_view boolean(bool value) { return value ? "true" : "false"; }
 std::string input_schema(const ToolInfo& tool) {
   constexpr auto kTypes = std::to_array<std::string_view>({"string", "boolean", "integer", "number"});
   std::vector<Parameter> parameters(tool.parameters.begin(), tool.parameters.end());
-  if (tool.action == "execute") parameters.push_back(kSession);
+  if (tool.name == "bash") parameters.push_back(kSession);
   std::vector<std::string> properties;
   std::vector<std::string> required;
   for (const Parameter& parameter : parameters) {

@@ -95,7 +95,8 @@ Result<PermissionGateway> PermissionGateway::make(std::string root, const std::v
       (tool.action == "execute" ? on_commands : on_paths) |=
           rule.concerns(tool.name, tool.action) || (tool.action == "write" && rule.concerns(tool.name, "read"));
     }
-    if (!on_commands && !on_paths) return refuse("no tool has this name and action; `beneath tool --help` lists them");
+    if (!on_commands && !on_paths)
+      return refuse("no tool that takes rules has this name and action; `beneath tool --help` lists them");
     if (on_paths && !given.target.empty()) {
       if (given.target.starts_with("~/")) return refuse("write the target from the root, or as an absolute path");
       rule.covers = globs_for(given.target);

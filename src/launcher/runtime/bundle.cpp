@@ -15,7 +15,7 @@ Result<std::shared_ptr<Runtime>> build(const BundleOptions& options, const std::
   const Workspace workspace = TRY(resolve_workspace(start, root));
   Settings settings = TRY(load_settings(workspace, options.policy, options.policy_files));
   settings.rules.insert(settings.rules.begin(), options.rules.begin(), options.rules.end());
-  PermissionGateway gateway = TRY(PermissionGateway::make(workspace.root, settings.rules, list_tools()));
+  PermissionGateway gateway = TRY(PermissionGateway::make(workspace.root, settings.rules, tools_under_rules()));
   std::string helper = TRY(options.helper.empty() ? find_helper() : real_path(options.helper));
   Spec spec = TRY(compile_spec(workspace, settings, helper));
   const WorkspaceSandbox sandbox = TRY(WorkspaceSandbox::make(spec.names));
@@ -53,7 +53,7 @@ Result<> RuntimeBundle::rebuild_workspace(const std::string& path) {
   Result<> started = fresh->start();
   // Only one helper can have a published port. The old one is idle, and its next call would start another.
   if (!started && started.error().error_number == EADDRINUSE && !state.resident.spec().publish.empty()) {
-    state.resident.stop();
+    state.stop_sandbox();
     started = fresh->start();
   }
   TRY(started);
@@ -63,7 +63,7 @@ Result<> RuntimeBundle::rebuild_workspace(const std::string& path) {
     runtime_ = std::move(fresh);
   }
   // Others may hold the old runtime for as long as they like, but nothing of it goes on running.
-  state.resident.stop();
+  state.stop_sandbox();
   state.store.close();
   return {};
 }

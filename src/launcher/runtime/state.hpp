@@ -28,6 +28,12 @@ struct Runtime::State {
         resident(std::move(spec), std::move(helper)),
         tools(std::move(policy), paths, std::move(gateway), resident) {}
 
+  // Ends the background jobs and the helper. No call may be running.
+  void stop_sandbox() {
+    tools.end_jobs();
+    resident.stop();
+  }
+
   // `path` as an absolute path, not yet resolved, taken from the session's workdir.
   Result<std::string> from_workdir(const std::string& session, const std::string& path);
 };

@@ -10,7 +10,6 @@
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
 #include "launcher/explain/explain.hpp"
-#include "launcher/tools/output_buffer.hpp"
 #include "launcher/tools/pacer.hpp"
 #include "launcher/tools/registry.hpp"
 
@@ -21,17 +20,17 @@ using std::chrono::milliseconds;
 
 constexpr std::size_t kMaxCommandBytes = (128 << 10) - 1;  // The kernel's limit on one argument.
 constexpr std::size_t kMaxNoteBytes = 8 << 10;
-constexpr double kDefaultSeconds = 120;
+constexpr std::chrono::seconds kDefaultTimeout(120);
 constexpr double kMostSeconds = 7 * 24 * 3600;
 
 // Returns when the job has ended and all that it wrote has been read.
-void collect(const Job& job, int pipe, OutputBuffer& output, const CallOptions& options) {
+void collect(const Job& job, int pipe, const std::function<void(std::string_view)>& sink, const CallOptions& options) {
   std::array<char, 32 << 10> buffer;
   const auto read_some = [&] {
     const ssize_t count = ::read(pipe, buffer.data(), buffer.size());
     if (count <= 0) return 0;
     const std::string_view bytes(buffer.data(), static_cast<std::size_t>(count));
-    output.add(bytes);
+    sink(bytes);
     if (options.on_output) options.on_output(bytes);
     return static_cast<int>(count);
   };
@@ -66,16 +65,19 @@ std::pair<Code, std::string> verdict(const Outcome& outcome, milliseconds timeou
   return {Code::command_failed, cat("bash could not be started: ", std::strerror(outcome.status))};
 }
 
-ToolResult assemble(Code code, const OutputBuffer& output, std::string_view notes) {
+}  // namespace
+
+milliseconds duration_of(double seconds) { return milliseconds(std::llround(std::min(seconds, kMostSeconds) * 1000)); }
+
+ToolResult BashEnd::with(const OutputBuffer& output) const {
   const std::string ending(clip(notes, kMaxNoteBytes));
   auto [text, truncated] = output.text(kMaxContentBytes - (ending.empty() ? 0 : ending.size() + 1));
   if (!ending.empty() && !text.empty() && !text.ends_with('\n')) text += '\n';
-  ToolResult result{code, text + ending, {{"truncated", truncated}}};
+  ToolResult result{code, text + ending, metadata};
+  result.metadata["truncated"] = truncated;
   if (truncated) result.metadata["output_bytes"] = static_cast<std::int64_t>(output.total());
   return result;
 }
-
-}  // namespace
 
 Result<> check_command(const std::string& command) {
   if (command.find('\0') != std::string::npos) return fail(Code::invalid_arguments, "the command holds a NUL byte");
@@ -85,44 +87,56 @@ Result<> check_command(const std::string& command) {
   return {};
 }
 
-Result<BashRun> run_bash(ResidentHelper& resident, const Fields& arguments, const CheckedPath& workdir,
-                         std::optional<milliseconds> longest, const CallOptions& options) {
+Result<BashCommand> BashCommand::start(ResidentHelper& resident, const Fields& arguments, const CheckedPath& workdir,
+                                       std::optional<milliseconds> longest) {
+  BashCommand command(resident.spec());
+  command.workdir_ = workdir.relative();
   const std::optional<double> asked = number_argument(arguments, "timeout_seconds");
-  milliseconds timeout(std::llround(std::min(asked.value_or(kDefaultSeconds), kMostSeconds) * 1000));
-  const bool users_limit = longest && (!asked || *longest <= timeout);
-  if (users_limit) timeout = *longest;
+  command.users_limit_ = longest && (!asked || *longest <= duration_of(*asked));
+  if (command.users_limit_) {
+    command.timeout_ = longest;
+  } else if (asked) {
+    command.timeout_ = duration_of(*asked);
+  } else if (!flag_argument(arguments, "background")) {
+    command.timeout_ = kDefaultTimeout;
+  }
 
   const Fd nothing = TRY(open_at(AT_FDCWD, "/dev/null", O_RDONLY));
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) return fail_errno("cannot make a pipe for the command's output");
-  // The write end stays open here too, so that the job's end is the only event to wait for.
-  const Fd from(ends[0]);
-  const Fd to(ends[1]);
-  ::fcntl(from.get(), F_SETFL, O_NONBLOCK);
+  command.output_.reset(ends[0]);
+  command.output_writer_.reset(ends[1]);
+  ::fcntl(ends[0], F_SETFL, O_NONBLOCK);
 
-  const std::shared_ptr<Helper> helper = TRY(resident.helper());
-  Job job = TRY(helper->spawn({{"bash", "-c", text_argument(arguments, "command")},
-                               workdir.relative(),
-                               {nothing.get(), to.get(), to.get()},
-                               timeout}));
-  const std::stop_callback on_stop(options.stop, [&] { job.cancel(); });
-  OutputBuffer output;
-  collect(job, from.get(), output, options);
-  Result<Outcome> outcome = job.wait();
+  command.helper_ = TRY(resident.helper());
+  command.job_ = TRY(command.helper_->spawn({{"bash", "-c", text_argument(arguments, "command")},
+                                             command.workdir_,
+                                             {nothing.get(), ends[1], ends[1]},
+                                             command.timeout_}));
+  return command;
+}
+
+Result<BashEnd> BashCommand::finish(const std::function<void(std::string_view)>& sink, const CallOptions& options) {
+  const std::stop_callback on_stop(options.stop, [&] { job_.cancel(); });
+  collect(job_, output_.get(), sink, options);
+  Result<Outcome> outcome = job_.wait();
   if (!outcome) {
     if (outcome.error().code != Code::helper_failed) return Failure(outcome.error());
-    const std::string note = cat("beneath: the sandbox was lost during this command (", outcome.error().message,
-                                 "); part of it may have run. The next call starts a new one\n");
-    return BashRun{assemble(Code::helper_failed, output, note), {.end = Outcome::End::cancelled}};
+    return BashEnd{Code::helper_failed,
+                   cat("beneath: the sandbox was lost during this command (", outcome.error().message,
+                       "); part of it may have run. The next call starts a new one\n"),
+                   {},
+                   {.end = Outcome::End::cancelled}};
   }
 
-  const auto [code, how] = verdict(*outcome, timeout, users_limit);
-  const std::string notes = (how.empty() ? "" : cat("beneath: ", how, '\n')) + explain(*outcome, resident.spec());
-  ToolResult result = assemble(code, output, notes);
-  result.metadata["exit_code"] = outcome->exit_code();
-  result.metadata["workdir"] = workdir.relative();
-  if (!notes.empty()) result.metadata["notes"] = std::string(clip(notes, kMaxNoteBytes));
-  return BashRun{std::move(result), std::move(*outcome)};
+  const auto [code, how] = verdict(*outcome, timeout_.value_or(milliseconds(0)), users_limit_);
+  BashEnd end{code, how.empty() ? "" : cat("beneath: ", how, '\n')};
+  end.notes += explain(*outcome, spec_);
+  end.metadata["exit_code"] = outcome->exit_code();
+  end.metadata["workdir"] = workdir_;
+  if (!end.notes.empty()) end.metadata["notes"] = std::string(clip(end.notes, kMaxNoteBytes));
+  end.outcome = std::move(*outcome);
+  return end;
 }
 
 }  // namespace beneath

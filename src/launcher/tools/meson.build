@@ -1,4 +1,5 @@
 launcher_sources += files(
+  'background_jobs.cpp',
   'bash_tool.cpp',
   'clearance.cpp',
   'git_view.cpp',

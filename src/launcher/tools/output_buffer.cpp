@@ -5,6 +5,14 @@
 
 namespace beneath {
 
+std::size_t unfinished_character(std::string_view text) {
+  for (std::size_t length = 1; length <= std::min<std::size_t>(text.size(), 3); ++length) {
+    const std::string_view tail = text.substr(text.size() - length);
+    if (static_cast<unsigned char>(tail[0]) >= 0xc2) return utf8_length(tail) == 0 ? length : 0;
+  }
+  return 0;
+}
+
 void OutputBuffer::add(std::string_view bytes) {
   total_ += bytes.size();
   const std::string_view first = bytes.substr(0, kMaxContentBytes - head_.size());

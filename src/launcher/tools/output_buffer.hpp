@@ -6,6 +6,9 @@
 
 namespace beneath {
 
+// How many bytes at the end of `text` are the start of a character that the next piece may complete.
+std::size_t unfinished_character(std::string_view text);
+
 // Keeps the head and the tail of a stream of any length.
 class OutputBuffer {
  public:

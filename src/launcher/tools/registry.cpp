@@ -46,7 +46,14 @@ constexpr std::array kBash{
     Parameter{"command", Type::string, true, "The script for bash -c."},
     Parameter{"workdir", Type::string, false,
               "The directory to start in, relative to the workspace root. Default: the session's workdir."},
-    Parameter{"timeout_seconds", Type::number, false, "Default: 120.", 0.001}};
+    Parameter{"timeout_seconds", Type::number, false, "Default: 120, or none in the background.", 0.001},
+    Parameter{"background", Type::boolean, false,
+              "Return at once with a job id, and keep the command running, as for a server. Do not add & to it. "
+              "Default: false."}};
+constexpr std::array kJob{
+    Parameter{"id", Type::integer, false, "The id that bash returned. Without it, all jobs are listed.", 1},
+    Parameter{"wait_seconds", Type::number, false, "First wait up to this long for the job to end. Default: 0."},
+    Parameter{"stop", Type::boolean, false, "End the job, with all that it started. Default: false."}};
 
 constexpr auto kTools = std::to_array<Tool>({
     {{"filesystem_read_file", "Read a file",
@@ -120,13 +127,18 @@ constexpr auto kTools = std::to_array<Tool>({
     {{"bash", "Run a command",
       "Runs a command in a fresh, sandboxed bash with no input, and returns its standard output and error together; "
       "of long output, the start and the end. It can write only in the workspace and $TMPDIR, and has no network, "
-      "unless the user granted more. Nothing carries over between calls: not cd, not variables, and background "
-      "processes end with the command. If the result says that the sandbox denied something, retrying will not help: "
+      "unless the user granted more. Nothing carries over between calls: not cd, not variables, and what "
+      "the command leaves running is ended; set background for a server or a long task. If the result says that the "
+      "sandbox denied something, retrying will not help: "
       "tell the user.",
       kBash, "execute", true, false},
      std::nullopt,
      "workdir",
      Operation::chdir},
+    {{kJobTool, "Read or stop a job",
+      "For a command that bash started with background: returns its output since the last look, and whether it is "
+      "still running. Can also wait for it to end, or stop it. Jobs end when the workspace is closed.",
+      kJob, "execute", true, false}},
 });
 
 std::string_view wanted(Type type) {
@@ -160,6 +172,12 @@ const T* held(const Fields& arguments, std::string_view name) {
 std::vector<ToolInfo> list_tools() {
   std::vector<ToolInfo> tools(kTools.size());
   std::ranges::transform(kTools, tools.begin(), &Tool::info);
+  return tools;
+}
+
+std::vector<ToolInfo> tools_under_rules() {
+  std::vector<ToolInfo> tools = list_tools();
+  std::erase_if(tools, [](const ToolInfo& tool) { return tool.name == kJobTool; });
   return tools;
 }
 

@@ -14,10 +14,15 @@ namespace beneath {
 
 struct Tool {
   ToolInfo info;
-  std::optional<FileOp> op;  // Nothing for bash.
+  std::optional<FileOp> op;  // Nothing for bash and job.
   std::string_view path;     // The parameter that names its first path,
   Operation operation;       // and what is done to that.
 };
+
+constexpr std::string_view kJobTool = "job";
+
+// All but `job`, which only looks at a command that the rules have let through, or ends it.
+std::vector<ToolInfo> tools_under_rules();
 
 // `unknown_tool`, with the names that there are.
 Result<const Tool*> find_tool(std::string_view name);

@@ -80,8 +80,9 @@ ToolResult ToolManager::call(std::string_view name, const Fields& arguments, con
   if (const auto checked = check_arguments(**tool, arguments); !checked) return result_of(checked.error());
 
   Outcome outcome;
-  auto done = (*tool)->op ? call_file_tool(**tool, arguments, options)
-                          : call_bash(**tool, arguments, workdir, options, outcome);
+  auto done = (*tool)->op        ? call_file_tool(**tool, arguments, options)
+              : name == kJobTool ? jobs_.call(arguments, options)
+                                 : call_bash(**tool, arguments, workdir, options, outcome);
   if (!done) {
     outcome = as_outcome(**tool, done.error(), sandbox_.root());
     auto& context = done.error().context;
@@ -104,9 +105,17 @@ Result<ToolResult> ToolManager::call_bash(const Tool& tool, const Fields& argume
   clearance.add(tool.info.action, command);
   TRY(pass(clearance, options));
 
-  BashRun run = TRY(run_bash(resident_, arguments, start, policy_.timeout, options));
-  outcome = std::move(run.outcome);
-  return std::move(run.result);
+  const auto launch = [&] { return BashCommand::start(resident_, arguments, start, policy_.timeout); };
+  if (flag_argument(arguments, "background")) {
+    ToolResult started = TRY(jobs_.start(command, launch));
+    started.metadata["workdir"] = start.relative();
+    return started;
+  }
+  BashCommand running = TRY(launch());
+  OutputBuffer output;
+  const BashEnd end = TRY(running.finish([&](std::string_view bytes) { output.add(bytes); }, options));
+  outcome = end.outcome;
+  return end.with(output);
 }
 
 Result<ToolResult> ToolManager::call_file_tool(const Tool& tool, const Fields& arguments, const CallOptions& options) {

@@ -8,6 +8,7 @@
 #include "beneath/tool.hpp"
 #include "launcher/gateway/approvals.hpp"
 #include "launcher/gateway/gateway.hpp"
+#include "launcher/tools/background_jobs.hpp"
 #include "launcher/tools/clearance.hpp"
 #include "launcher/tools/registry.hpp"
 #include "launcher/tools/resident_helper.hpp"
@@ -23,6 +24,8 @@ class ToolManager {
   // `workdir` is where a command starts unless its arguments say otherwise.
   ToolResult call(std::string_view name, const Fields& arguments, const std::string& workdir,
                   const CallOptions& options);
+  // No call may be running.
+  void end_jobs() { jobs_.end_all(); }
 
  private:
   Result<ToolResult> call_bash(const Tool& tool, const Fields& arguments, const std::string& workdir,
@@ -40,6 +43,7 @@ class ToolManager {
   Approvals approvals_;
   std::mutex report_mutex_;
   std::optional<Outcome> reported_;
+  BackgroundJobs jobs_{[this](const Outcome& outcome) { (void)report(outcome); }};  // Last, since its threads report.
 };
 
 }  // namespace beneath
