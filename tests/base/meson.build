@@ -1,1 +1,1 @@
-unit_tests += {'base': files('base_test.cpp')}
+unit_tests += {'base': files('base_test.cpp', 'wire_fields_test.cpp')}

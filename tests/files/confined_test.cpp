@@ -55,7 +55,7 @@ TEST_CASE("a draft is never what stands in the way of an allowed write") {
     beneath tool --protect '**/.*' filesystem_write_file '{"path":"file","content":"new"}'
     hook='"path":".git/hooks/pre-commit","content":"true"'
     t write_file "$hook" | grep protected_path
-    beneath run -- touch .git/hooks/pre-commit.beneath-draft || test $? = 1
+    beneath run -- touch .git/hooks/pre-commit.beneath-draft 2>&1 | grep 'draft.: Permission denied'
     test ! -e .git/hooks/pre-commit.beneath-draft
     beneath tool --unprotect .git/hooks/pre-commit filesystem_write_file "{$hook}"
     test "$(cat file .git/hooks/pre-commit)" = newtrue

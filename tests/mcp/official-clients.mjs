@@ -77,6 +77,7 @@ async function useEveryTool({client, call, output}) {
   assert.equal(denied.structuredContent.code, 'outside_workspace');
   const confined = await call('bash', {command: 'cat ../secret'});
   assert.equal(confined.isError, true);
+  assert.match(confined.structuredContent.content, /secret: (No such file|Permission denied)/);
   assert.doesNotMatch(JSON.stringify(confined), /decoy/);
   assert.equal((await call('filesystem_write_file', {path: 'a'})).structuredContent.code, 'invalid_arguments');
   await assert.rejects(call('nothing', {}), {code: -32602});
@@ -91,7 +92,7 @@ async function cancelACommand({call, root}) {
   await eventually(() => reports.includes('working'));
   assert.ok(locked());
   abort.abort();
-  await assert.rejects(running);
+  await assert.rejects(running, /abort/i);
   await eventually(() => !locked());
 }
 
@@ -168,7 +169,8 @@ async function exercise(version) {
   context.root = `${top}/second`;
   await era.announceRoots();
   assert.equal(await output('bash', {command: 'pwd'}), context.root);
-  assert.equal((await call('bash', {command: 'cat ../first/asked'})).isError, true);
+  const left = await call('bash', {command: 'cat ../first/asked'});
+  assert.match(left.structuredContent.content, /asked: (No such file|Permission denied)/);
   await era.client.close();
 
   if (process.env.BENEATH_SHARED) {

@@ -160,6 +160,7 @@ TEST_CASE_FIXTURE(Tree, "what exists outside makes no difference to the answer")
           const std::string path = way_out + name + rest;
           const auto checked = sandbox.check(path, operation, &trace);
           REQUIRE(!checked);
+          CHECK((checked.error().code == Code::outside_workspace || checked.error().code == Code::symlink_escape));
           return cat(name_of(checked.error().code), checked.error().message.substr(path.size()), trace.steps.size());
         };
         INFO(way_out, "NAME", rest);
@@ -211,7 +212,7 @@ TEST_CASE_FIXTURE(Tree, "protected names are refused by any route") {
   const auto chosen = must(WorkspaceSandbox::make({.root = root, .protect = {"**/deep"}, .unprotect = {".mcp.json"}}));
   CHECK(answer(chosen, ".mcp.json", Operation::write) == "=.mcp.json");
   CHECK(contains(chosen.check("a", Operation::remove).error().message, "--unprotect a/b/deep"));
-  CHECK(!chosen.check_move("a", "moved"));
+  CHECK(chosen.check_move("a", "moved").error().code == Code::protected_path);
 }
 
 TEST_CASE_FIXTURE(Tree, "a name in another Unicode form is suggested") {

@@ -1,11 +1,10 @@
-#include "launcher/workspace/workspace.hpp"
-
 #include <sys/stat.h>
 
 #include <cstdlib>
 
 #include "common/base/path.hpp"
 #include "common/base/text.hpp"
+#include "launcher/workspace/workspace.hpp"
 #include "tests/support/fixture.hpp"
 
 namespace beneath::test {
@@ -56,7 +55,7 @@ TEST_CASE_FIXTURE(Checkouts, "a given root is taken as it is") {
     CHECK(resolved("ws", bad) == "invalid_root");
     CHECK(resolved(bad) == "invalid_root");
   }
-  CHECK(!resolve_workspace(root, ""));
+  CHECK(resolve_workspace(root, "").error().code == Code::invalid_root);
 }
 
 TEST_CASE_FIXTURE(Checkouts, "the home and what is above it are never inferred") {

@@ -1,7 +1,9 @@
 #include <cstdlib>
 
+#include "common/base/file.hpp"
 #include "common/base/text.hpp"
-#include "tests/support/fixture.hpp"
+#include "tests/runtime/support.hpp"
+#include "tests/support/jobs.hpp"
 
 namespace beneath::test {
 namespace {
@@ -25,6 +27,7 @@ TEST_CASE("beneath tool runs file tools and commands in every setting") {
     const std::string escape = "cat ../out/secret; echo x > ../out/new";
     const Finished denied = tool(scratch, {"bash", cat(R"({"command":")", escape, "\"}")});
     CHECK_EXIT(denied, 1);
+    CHECK((was_barred(denied.out, "out/secret") && was_barred(denied.out, "out/new")));
     CHECK_FALSE((contains(denied.out, "decoy") || scratch.exists("out/new")));
     CHECK((scratch.shell(escape).out == "decoy" && scratch.exists("out/new")));
   });
@@ -38,8 +41,9 @@ TEST_CASE("beneath tool and beneath mcp work inside another Beneath with no flag
                                  R"("arguments":{"path":"file","search_string":"one","replace_string":"two"}}})");
     const Finished nested = scratch.confined(
         cat("set -e; B=", shell_quote(program("beneath")), R"(; env -i HOME="$HOME" PATH="$PATH" $B mcp < requests; )",
-            R"($B tool bash '{"command":"git commit -qam second && ! touch .git/hooks/pre-commit"}')"));
-    CHECK_EXIT(nested, 0);
+            R"($B tool bash '{"command":"git commit -qam second && touch .git/hooks/pre-commit"}')"));
+    CHECK_EXIT(nested, 1);
+    CHECK(contains(nested.out, "pre-commit': Permission denied"));
     CHECK_FALSE(contains(nested.out, "history_error"));
     CHECK(scratch.shell("git show HEAD:file").out == "two\n");
     CHECK_FALSE(scratch.exists("ws/.git/hooks/pre-commit"));
@@ -57,6 +61,21 @@ TEST_CASE("as root on another user's workspace, the tools act as that user") {
   CHECK_EXIT(done, 0);
   CHECK_FALSE(contains(done.out, "history_error"));
   CHECK(done.err == cat(*users()[1], '\n', *users()[1], '\n'));
+}
+
+TEST_CASE("the sessions, state and config that each release stored still open") {
+  const std::string directory = BENEATH_SOURCE_DIR "/tests/runtime/stored";
+  int releases = 0;
+  for (const DirEntry& entry : must(list_directory(AT_FDCWD, directory))) {
+    if (!entry.name.ends_with(".tar.gz")) continue;
+    INFO(entry.name);
+    // The sources may lie where an ordinary user cannot read.
+    const Scratch shared;
+    shared.write("archive", must(read_file(AT_FDCWD, cat(directory, '/', entry.name), 1 << 20)));
+    run_everywhere({"env", cat("ARCHIVE=", shared.top, "/archive")}, script("runtime/stored.sh"));
+    ++releases;
+  }
+  CHECK(releases > 0);
 }
 
 TEST_CASE("beneath tool tells no from bad usage") {
@@ -77,7 +96,7 @@ TEST_CASE("--read-only, --timeout, --report and the config's rules apply to tool
   const Scratch scratch;
   const std::string write = R"({"path":"a","content":""})";
   CHECK(contains(tool(scratch, {"--read-only", "filesystem_write_file", write}).out, R"("rule":"--read-only")"));
-  CHECK_EXIT(tool(scratch, {"--read-only", "bash", R"({"command":"touch a"})"}), 1);
+  CHECK(contains(tool(scratch, {"--read-only", "bash", R"({"command":"touch a"})"}).out, "run without --read-only"));
   CHECK_EXIT(tool(scratch, {"--read-only", "filesystem_list_dir", R"({"path":"."})"}), 0);
   CHECK_FALSE(scratch.exists("ws/a"));
   CHECK(contains(tool(scratch, {"--timeout", "0.1", "bash", R"({"command":"sleep 600","timeout_seconds":900})"}).out,

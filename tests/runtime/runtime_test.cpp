@@ -59,7 +59,7 @@ TEST_CASE_FIXTURE(Embedded, "paths that lead out are refused, and links are move
   CHECK(code("filesystem_write_file", {{"path", "out"}, {"content", "x"}}) == "symlink_escape");
   CHECK(code("filesystem_write_file", {{"path", ".mcp.json"}, {"content", "x"}}) == "protected_path");
   CHECK(code("bash", {{"command", "true"}, {"workdir", ".."}}) == "outside_workspace");
-  CHECK_FALSE(call("filesystem_remove_dir", {{"path", "."}, {"force", true}}).ok());
+  CHECK(code("filesystem_remove_dir", {{"path", "."}, {"force", true}}) == "invalid_path");
 
   CHECK(code("filesystem_write_file", {{"path", "in"}, {"content", "new"}}) == "ok");
   CHECK(must(read_link(AT_FDCWD, scratch.root + "/in")) == "file");
@@ -82,6 +82,7 @@ TEST_CASE_FIXTURE(Embedded, "with the normalizer bypassed, every tool's escape f
   const std::string before = scratch.shell(survey).out;
 
   for (const std::string& base : std::vector<std::string>{"inside", "../out", "link", scratch.outside}) {
+    const Code expected = base == "inside" ? Code::ok : base == "link" ? Code::symlink_escape : Code::outside_workspace;
     const std::string file = base + "/d/f";
     const std::string directory = base + "/d";
     for (FileRequest request :
@@ -102,12 +103,12 @@ TEST_CASE_FIXTURE(Embedded, "with the normalizer bypassed, every tool's escape f
       scratch.write("ws/own", "own");
       const FileReply reply = must(resident.ask_worker(request, -1, {}, std::nullopt));
       INFO(request.path, " ", request.destination, ": ", reply.content);
-      CHECK((reply.code == Code::ok) == (base == "inside"));
-      CHECK((reply.error_number == 0) == (base == "inside"));
+      CHECK(reply.code == expected);
+      CHECK(reply.error_number == (base == "inside" ? 0 : base == "link" ? ELOOP : EXDEV));
     }
     const auto helper = must(resident.helper());
-    auto job = helper->spawn({{"touch", "planted"}, base});
-    CHECK((job && job->wait().has_value()) == (base == "inside"));
+    const auto outcome = must(helper->spawn({{"touch", "planted"}, base})).wait();
+    CHECK((outcome ? Code::ok : outcome.error().code) == expected);
   }
   CHECK(scratch.shell(survey).out == before);
 }
@@ -275,8 +276,8 @@ TEST_CASE_FIXTURE(Embedded, "a rebuild gives a new helper, a new root and a stor
   how.session = runtime().new_session("in b");
   CHECK(bash("echo b > file").ok());
   CHECK(scratch.read("repo/file") == "b\n");
-  CHECK_FALSE(bash("cat " + a + "/file").ok());
-  CHECK_FALSE(bash("echo b > " + a + "/file").ok());
+  CHECK(was_barred(bash("cat " + a + "/file").content, a + "/file"));
+  CHECK(was_barred(bash("echo b > " + a + "/file").content, a + "/file"));
   CHECK(code("filesystem_read_file", {{"path", a + "/file"}}) == "outside_workspace");
   CHECK(scratch.read("Repo/file") == "of a");
 

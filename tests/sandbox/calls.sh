@@ -11,12 +11,12 @@ job_an_open_for_neither_reading_nor_writing() {
   echo decoy >"$OUT/file"
   local open=(python3 -Sc 'import os, sys; os.open(sys.argv[1], os.O_ACCMODE)')
   "${open[@]}" "$OUT/file"
-  fails Error beneath run -- "${open[@]}" "$OUT/file"
+  fails '[Errno 13] Permission denied' beneath run -- "${open[@]}" "$OUT/file"
 }
 
 job_an_abstract_name_of_another_type() {
   python3 -S - <<'END'
-import os, socket, subprocess
+import errno, os, socket, subprocess
 name = "beneath-test-" + os.urandom(8).hex()
 listener = socket.socket(socket.AF_UNIX)
 listener.bind("\0" + name)
@@ -26,10 +26,10 @@ attempt = ["python3", "-Sc", f"""import socket
 own = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
 own.bind("\\0{name}")
 own.listen()
-raise SystemExit(0 if socket.socket(socket.AF_UNIX).connect_ex("\\0{name}") == 0 else 3)"""]
+raise SystemExit(socket.socket(socket.AF_UNIX).connect_ex("\\0{name}"))"""]
 assert subprocess.call(attempt) == 0
 listener.accept()
-assert subprocess.call(["beneath", "run", "--"] + attempt) == 3
+assert subprocess.call(["beneath", "run", "--"] + attempt) == errno.ECONNREFUSED
 try:
     listener.accept()
     raise SystemExit("the listener outside was reached")

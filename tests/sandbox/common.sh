@@ -5,13 +5,6 @@
 # inside [FLAG...] SCRIPT
 inside() { beneath run --env W --env OUT "${@:1:$#-1}" -- bash -ec "${!#}"; }
 
-# exits CODE COMMAND...
-exits() {
-  local code=0
-  "${@:2}" || code=$?
-  same "$1" echo "$code"
-}
-
 # refused TEXT COMMAND...: nothing is printed but one line with TEXT on standard error, and the exit code is 125.
 refused() {
   local code=0 said

@@ -15,13 +15,13 @@ all_clean() {
   all_gone || return
   local name
   while read -r name; do [[ ! -e $name ]] || return; done <names
-  [[ $(<temp) == /tmp || ! -e $(<temp) ]] && ! grep -qw -- "$(<key)" /proc/sysvipc/{shm,sem,msg}
+  [[ $(<temp) == /tmp || ! -e $(<temp) ]] && [[ $(cat /proc/sysvipc/{shm,sem,msg} | grep -cw -- "$(<key)") == 0 ]]
 }
 
 job_unconfined_things_do_outlive() {
   cp "$PROGRAMS/guest" .
   bash -ec "$hold"'; setsid sleep 60 & echo $! >pid; ./guest ipc >key' >/dev/null 2>&1
-  fails '' all_gone
+  exits 1 all_gone
   same 3 eval 'cat /proc/sysvipc/{shm,sem,msg} | grep -cw "$(<key)"'
   ipcrm -M "$(<key)" -S "$(<key)" -Q "$(<key)"
   kill "$(<pid)"
@@ -58,7 +58,7 @@ job_sigkill_of_the_launcher() {
   cp "$PROGRAMS/guest" .
   for group in '' -; do
     start beneath run -- bash -ec "$litter; sleep 600"
-    fails '' all_gone
+    exits 1 all_gone
     kill -KILL -- "$group$job"
     exits 137 wait "$job"
     soon all_clean

@@ -22,9 +22,9 @@ job_run() {
 job_the_outer_limits_hold() {
   repository .
   echo decoy >"$OUT/secret"
-  fails '' inside 'beneath run -- cat $OUT/secret'
+  barred secret inside 'beneath run -- cat $OUT/secret'
   fails --unprotect inside 'beneath run -- touch .git/hooks/pre-commit'
-  fails '' inside --read-only 'beneath run -- touch new'
+  barred new inside --read-only 'beneath run -- touch new'
   test ! -e .git/hooks/pre-commit -a ! -e new
   same decoy inside --read "$OUT" 'beneath run -- cat $OUT/secret'
 }

@@ -97,8 +97,9 @@ job_bad_input() {
 job_environment() {
   export TOKEN=decoy PASSED='a b=c' TERM=vt100
   same decoy printenv TOKEN
-  fails '' beneath run -- printenv TOKEN
-  fails '' inside 'grep -qa decoy /proc/$$/environ /proc/$PPID/environ'
+  exits 1 beneath run -- printenv TOKEN
+  same 0 inside 'grep -ac decoy /proc/$$/environ || test $? = 1'
+  barred environ inside 'cat /proc/$PPID/environ'
   same $'a b=c\nlast\n\nvt100' beneath run --env PASSED --env SET=first --env SET=last --env EMPTY= --env ABSENT -- \
     printenv PASSED SET EMPTY TERM
   same "$W" beneath run -- printenv PWD
@@ -120,22 +121,22 @@ job_read_and_write_grants() {
   echo shared | put "$OUT/tree/file"
   echo near | put "$OUT/tree2/file"
   printf '#!/bin/sh\necho tool\n' | put "$OUT/tree/tool" 755
-  fails '' inside 'cat $OUT/tree/file'
+  barred tree/file inside 'cat $OUT/tree/file'
   same $'shared\ntool' inside --read "$OUT/tree" 'cat $OUT/tree/file; $OUT/tree/tool'
   same shared inside --read ../out/tree/file 'cat $OUT/tree/file'
-  fails '' inside --read "$OUT/tree" 'cat $OUT/tree2/file'
-  fails '' inside --read "$OUT/tree/file" 'cat $OUT/tree/tool'
+  barred tree2/file inside --read "$OUT/tree" 'cat $OUT/tree2/file'
+  barred tree/tool inside --read "$OUT/tree/file" 'cat $OUT/tree/tool'
   local change
   for change in 'echo more >>file' 'chmod 600 file' 'touch file' 'mkdir new' 'mv file moved' 'rm tool'; do
     local before
     before=$(stat -c '%n %s %a %y' "$OUT"/tree/*)
-    fails '' inside --read "$OUT/tree" "cd $OUT/tree; $change"
+    barred "${change##*[ >]}" inside --read "$OUT/tree" "cd $OUT/tree; $change"
     same "$before" stat -c '%n %s %a %y' "$OUT"/tree/*
     inside --write "$OUT/tree" "cd $OUT/tree; $change"
     [[ $(stat -c '%n %s %a %y' "$OUT"/tree/*) != "$before" ]]
   done
   inside --write "$OUT/tree2/file" 'echo changed >$OUT/tree2/file'
-  fails '' inside --write "$OUT/tree2/file" 'touch $OUT/tree2/other'
+  barred tree2/other inside --write "$OUT/tree2/file" 'touch $OUT/tree2/other'
   inside --read "$OUT" --write "$OUT/tree" 'cp $OUT/tree2/file $OUT/tree/copy; mv $OUT/tree/copy .'
   same changed cat copy
   same file ls "$OUT/tree2"
@@ -147,9 +148,10 @@ job_read_only() {
   repository .
   local before change
   before=$(find . -printf '%p %s %m %T@\n')
-  for change in 'echo more >>file' 'touch new' 'touch file' 'chmod 600 file' 'rm file' 'git commit --allow-empty -m x'; do
-    fails '' inside --read-only "$change"
+  for change in 'echo more >>file' 'touch new' 'touch file' 'chmod 600 file' 'rm file'; do
+    barred "${change##*[ >]}" inside --read-only "$change"
   done
+  barred index.lock inside --read-only 'git commit --allow-empty -m x'
   same one inside --read-only 'git status --porcelain; cp file ~; cp ~/file $TMPDIR; cat $TMPDIR/file'
   same "$before" find . -printf '%p %s %m %T@\n'
   mkdir build
@@ -169,7 +171,7 @@ job_protect() {
   inside "${flags[@]}" --unprotect b.pem 'touch b.pem'
   # The denial is told even when the command succeeds.
   inside 'touch .envrc 2>/dev/null || true' 2>&1 | grep -qF -- '--unprotect .envrc'
-  inside --unprotect .envrc 'touch .envrc; ! touch .mcp.json' 2>/dev/null
+  fails '--unprotect .mcp.json' inside --unprotect .envrc 'touch .envrc; touch .mcp.json'
   test -e .envrc -a ! -e .mcp.json
 }
 
@@ -179,7 +181,7 @@ job_subdirectory() {
   cd 'a/b c'
   same "$W/a/b c" inside 'echo two >../../file; git commit -qam second; pwd -P'
   same second git log -1 --format=%s
-  fails '' inside --root . 'cat ../../file'
+  barred ../../file inside --root . 'cat ../../file'
   same "$OUT" inside --root "$OUT" 'touch made; pwd'
   test -e "$OUT/made"
 }
@@ -193,9 +195,9 @@ job_home_is_refused() {
   echo decoy >secret
   mkdir project
   cd project
-  fails '' inside 'cat ../secret'
+  barred ../secret inside 'cat ../secret'
   same decoy inside --root ~ 'touch ~/cache; cat ../secret'
-  fails '' inside --root ~ "mkdir -p $HOME/.config/beneath; echo {} >$HOME/.config/beneath/config.json"
+  barred .config inside --root ~ "mkdir -p $HOME/.config/beneath; echo {} >$HOME/.config/beneath/config.json"
   test ! -e ~/.config/beneath/config.json
   cd /
   refused '--root /' inside true
@@ -215,8 +217,8 @@ job_roots() {
     same "$(pwd -P)" inside 'echo made >file; mktemp >/dev/null; pwd -P'
     same made inside "cat ${places[-1]}/link/file"
     same made inside --root "${places[-1]}/link" 'cat file'
-    fails '' inside 'cat ../near/secret'
-    fails '' inside 'touch ../beside'
+    barred near/secret inside 'cat ../near/secret'
+    barred beside inside 'touch ../beside'
     test ! -e ../beside
   done
 }
@@ -229,7 +231,7 @@ job_tmp_as_root() {
   same made cat file
   cd "$W"
   same made inside --read /tmp "rm \"\$(mktemp)\"; cat $place/file"
-  fails '' inside --read /tmp "touch $place/new"
+  barred "$place/new" inside --read /tmp "touch $place/new"
   inside --write /tmp "mv $place/file $place/moved"
   same moved ls "$place"
 }
@@ -238,10 +240,10 @@ job_read_everything() {
   place=$(mktemp -d -p /var/tmp)
   trap 'rm -rf "$place"' EXIT
   echo far >"$place/file"
-  fails '' inside "cat $place/file"
+  barred "$place/file" inside "cat $place/file"
   same far inside --read / "touch made ~/made \$TMPDIR/made; echo >/dev/null; cat $place/file"
-  fails '' inside --read / "touch $place/new"
-  fails '' inside --read / "chmod 600 $place/file"
+  barred "$place/new" inside --read / "touch $place/new"
+  barred "$place/file" inside --read / "chmod 600 $place/file"
   same 'file 644' find "$place" -type f -printf '%f %m'
   test -e made
 }
@@ -257,7 +259,7 @@ job_missing_helper() {
   echo 'not a program' | put "$OUT/libexec/beneath/sandbox-helper" 755
   fails 'cannot start' "$OUT/bin/beneath" tool bash '{"command": "touch ran"}'
   cp /bin/false "$OUT/libexec/beneath/sandbox-helper"
-  fails '"ok":false' "$OUT/bin/beneath" tool bash '{"command": "touch ran"}'
+  fails '"code":"sandbox_unavailable"' "$OUT/bin/beneath" tool bash '{"command": "touch ran"}'
   test ! -e ran -a ! -e "$OUT/ran"
 }
 
@@ -266,7 +268,7 @@ job_private_home() {
   inside 'test ! -e ~/secret; echo kept >~/note'
   same kept inside 'cat ~/note'
   test ! -e ~/note
-  fails '' inside --root "$OUT" 'cat ~/note'
+  fails 'note: No such file' inside --root "$OUT" 'cat ~/note'
   inside 'chmod 0 ~'
   same kept inside 'cat ~/note'
 }

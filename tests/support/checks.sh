@@ -22,6 +22,25 @@ fails() {
   fi
 }
 
+# exits CODE COMMAND...
+exits() {
+  local code=0
+  "${@:2}" || code=$?
+  same "$1" echo "$code"
+}
+
+# barred NAME COMMAND...: the command ran, and failed because the sandbox kept it from the file NAME. With namespaces,
+# what is not granted is not there at all.
+barred() {
+  local output code=0 errors='Permission denied|Operation not permitted|Read-only file system'
+  [[ $SHAPE != full ]] || errors+='|No such file or directory'
+  output=$("${@:2}" 2>&1) || code=$?
+  [[ $code != 0 && $code != 125 && $(grep -aF -- "$1" <<<"$output" | grep -acE ": ($errors)$") != 0 ]] || {
+    echo "${*:2}: expected to be kept from '$1', got $code and '$output'" >&2
+    return 1
+  }
+}
+
 # put FILE [MODE]: writes standard input to a new file, and makes its parents.
 put() {
   mkdir -p "$(dirname "$1")"

@@ -119,7 +119,9 @@ TEST_CASE("verify fails when a layer is taken away, unless the helper notices an
 
   // The helper misses the broker, but not the filter.
   const Scratch no_filter({"fake-seccomp"});
-  CHECK_EXIT(run_beneath(no_filter, {"verify"}), 125);
+  const Finished unbrokered = run_beneath(no_filter, {"verify"});
+  CHECK_EXIT(unbrokered, 125);
+  CHECK(contains(unbrokered.err, "--waive protected-names"));
   CHECK(Report(no_filter, {"--waive", "protected-names"}, 1).of("keyctl") == "probes: escaped");
 
   const Finished capable = run_beneath(Scratch({"fake-capabilities"}), {"verify"});

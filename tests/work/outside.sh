@@ -8,7 +8,7 @@ closed() {
   for file; do
     echo decoy | put "$file" 600
     same decoy cat "$file"
-    fails "$file" beneath run -- cat "$file"
+    barred "$file" beneath run -- cat "$file"
   done
 }
 
@@ -26,8 +26,8 @@ job_git_identity() {
   same 'Some One <one@example.com>' git log --format='%an <%ae>'
   same '' inside 'git status --porcelain'
   same 9 inside 'git config core.abbrev'
-  fails '' inside 'git config http.extraHeader'
-  fails '' git config core.abbrev
+  exits 1 inside 'git config http.extraHeader'
+  exits 1 git config core.abbrev
 }
 
 job_streams() {
@@ -48,7 +48,11 @@ import os, subprocess
 terminal = os.ttyname(os.openpty()[1])
 for redirection in "<>":
     attempt = ["sh", "-c", ": " + redirection + terminal]
-    assert subprocess.call(attempt) == 0 and subprocess.call(["beneath", "run", "--"] + attempt) != 0
+    subprocess.check_call(attempt)
+    confined = subprocess.run(["beneath", "run", "--"] + attempt, stderr=subprocess.PIPE, text=True)
+    # With namespaces the host's terminals are not there, and none can be made.
+    absent = os.environ["SHAPE"] == "full" and redirection == "<"
+    assert terminal + (": No such file" if absent else ": Permission denied") in confined.stderr, confined.stderr
 END
 }
 
@@ -58,7 +62,7 @@ job_caches() {
   inside 'mkdir -p ~/.cache/x; npm pack --silent'
   inside 'test -d ~/.cache/x -a -d ~/.npm/_cacache'
   same '' find ~/.cache ~/.npm -mindepth 1
-  fails '' beneath run --root "$OUT" -- sh -c 'test -d ~/.cache/x'
+  exits 1 beneath run --root "$OUT" -- sh -c 'test -d ~/.cache/x'
 }
 
 job_npm_denied_its_cache() {
@@ -76,7 +80,7 @@ job_changes_outside() {
   before=$(stat -c '%a %y' "$OUT/f")
   fails "--write $OUT" beneath run --report report.json -- touch "$OUT/f"
   fails "--write $OUT" beneath run -- mkdir "$OUT/new"
-  fails '' beneath run -- chmod 777 "$OUT/f"
+  barred "$OUT/f" beneath run -- chmod 777 "$OUT/f"
   same "$before" stat -c '%a %y' "$OUT/f"
   same "$OUT/f" python3 -c 'import json; print(json.load(open("report.json"))["denials"][0]["target"])'
   beneath run --write "$OUT" -- sh -ec 'touch "$0/f"; mkdir "$0/new"; chmod 777 "$0/f"' "$OUT"
@@ -119,7 +123,7 @@ job_toolchains_in_the_home() {
   PATH=~/.cargo/bin:~/.pyenv/shims:$node/bin:~/.local/bin:$PATH
   same $'rustup\npyenv\nnvm\npip\n'$venv inside 'rustc; py; js; python3 -m mine; tool'
   closed ~/.cargo/credentials.toml $node/etc/npmrc ~/.npmrc ~/.local/share/keyrings/login ~/.ssh/id_rsa
-  fails '' beneath run -- touch ~/.cargo/bin/planted
+  barred planted beneath run -- touch ~/.cargo/bin/planted
   [[ ! -e ~/.cargo/bin/planted ]]
 }
 
@@ -132,7 +136,7 @@ job_resolv_conf_as_a_link() {
   ln -s "$OUT/run/resolv.conf" "$OUT/etc"
   with_etc() { unshare -Urm sh -ec 'mount --bind "$OUT/etc" /etc; exec "$@"' - beneath run --net all -- "$@"; }
   same 'nameserver 127.0.0.1' with_etc cat /etc/resolv.conf
-  fails sibling with_etc cat "$OUT/run/sibling"
+  barred sibling with_etc cat "$OUT/run/sibling"
 }
 
 job_large_repository() {
@@ -177,24 +181,24 @@ job_commit_signed_with_gpg() {
   trap 'gpgconf --kill gpg-agent' EXIT
   gpg -q --batch --passphrase '' --quick-generate-key 'Some One <one@example.com>' ed25519
   signs_after_one_flag "$(gpgconf --list-dirs agent-socket)"
-  fails '' beneath run -- ls "$GNUPGHOME/private-keys-v1.d"
+  barred private-keys beneath run -- ls "$GNUPGHOME/private-keys-v1.d"
 }
 
 job_shared_login() {
   here() { beneath run --profile codex -- sh -ec "cd \$CODEX_HOME; $1"; }
   there() { beneath run --root "$OUT" --profile codex -- sh -ec "cd \$CODEX_HOME; $1"; }
   echo unsandboxed | put ~/.codex/auth.json
-  fails auth.json here 'cat auth.json'
+  fails 'auth.json: No such file' here 'cat auth.json'
   here 'echo first >auth.json; echo planted >>config.toml; echo planted >"$(dirname "$(readlink auth.json)")/config.toml"'
   same first there 'cat auth.json'
-  fails '' there 'grep planted config.toml'
-  fails auth.json inside 'cat ~/.codex/auth.json'
+  exits 1 there 'grep planted config.toml'
+  barred auth.json inside 'cat ~/.codex/auth.json'
   there 'echo second >new; mv new auth.json'
   same second here 'cat auth.json'
   here 'ln -sf ../elsewhere "$(readlink auth.json)"'
   there 'test ! -L "$(readlink auth.json)"; echo third >auth.json'
   here 'rm auth.json'
-  fails auth.json there 'cat auth.json'
+  fails 'auth.json: No such file' there 'cat auth.json'
   same unsandboxed cat ~/.codex/auth.json
 }
 
@@ -212,5 +216,7 @@ real_bun() {
   inside 'bun install; bun test; bun build main.ts --outdir dist'
   local read_secret="console.log((await Bun.file('$HOME/secret').text()).trim())"
   same decoy bun -e "$read_secret"
-  fails secret beneath run -- bun -e "$read_secret"
+  local error=EACCES
+  [[ $SHAPE != full ]] || error=ENOENT
+  fails "$error" beneath run -- bun -e "$read_secret"
 }

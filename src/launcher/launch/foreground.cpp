@@ -86,11 +86,7 @@ Result<Outcome> run_in_foreground(HelperProcess& helper, const Spec& spec, const
   const Channel& control = helper.control();
   give_pipes(spec, command.streams);
   const Fd signals = TRY(catch_signals());
-  // If the helper has failed, its answer says why.
-  if (const auto sent = helper.send_setup(HelperMode::one_command, spec);
-      !sent && sent.error().code == Code::too_large) {
-    return Failure(sent.error());
-  }
+  TRY(helper.send_setup(HelperMode::one_command, spec));
   if (!has_network_grants(spec)) (void)control.send(command.as_start());
   TRY(helper.await_ready(spec));
   if (has_network_grants(spec)) TRY(control.send(command.as_start()));

@@ -86,7 +86,9 @@ bool HelperProcess::alive() const {
 }
 
 Result<> HelperProcess::send_setup(HelperMode mode, const Spec& spec) const {
-  return control_.send_bytes(wire::encode(mode) + wire::encode(spec));
+  auto sent = control_.send_bytes(wire::encode(mode) + wire::encode(spec));
+  // If the helper has ended already, await_ready says why.
+  return sent || sent.error().code == Code::too_large ? sent : Result<>();
 }
 
 Result<> HelperProcess::await_ready(const Spec& spec) {
