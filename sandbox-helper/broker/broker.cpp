@@ -6,40 +6,60 @@
 
 #include "common/base/file.hpp"
 #include "common/kernel/syscalls.hpp"
+#include "sandbox-helper/broker/file_calls.hpp"
+#include "sandbox-helper/broker/signal_calls.hpp"
 #include "sandbox-helper/step.hpp"
 
 namespace beneath::broker {
 namespace {
 
+using namespace std::chrono_literals;
 using Ipc = IpcCalls::Kind;
-using Times = MetadataCalls::Times;
 
 constexpr int kIoPriorityOfProcess = 1;
-
-// A null path means the descriptor itself.
-Subject timed_subject(const TrappedCall& call, int flags) {
-  return {call.arg(0), call.wide(1) != 0 ? std::optional(call.wide(1)) : std::nullopt, flags};
-}
+[[maybe_unused]] constexpr int kCreatFlags = O_CREAT | O_WRONLY | O_TRUNC;
+constexpr Clock::duration kTendingInterval = 5ms;
 
 }  // namespace
 
-void Broker::serve_one() {
-  const auto notification = listener_.receive();
-  if (!notification) return;
-  vetting_.settle(false);
-  TrappedCall call(*notification, listener_, threads_);
-  CallResult answer = dispatch(call);
-  listener_.answer(call.id(), std::move(answer), sets_affinities_ ? std::nullopt : std::optional(call.tid()));
+Broker::Broker(const Context& context, Fd listener, Fd alarm, std::vector<sock_filter> filter)
+    : context_(context),
+      listener_(std::move(listener)),
+      alarm_(std::move(alarm)),
+      tracer_(alarm_, std::move(filter)),
+      servers_(listener_, alarm_, [this](const seccomp_notif& notification) {
+        TrappedCall call(notification, services_);
+        tracer_.note_call(call.tid());
+        call.answer(dispatch(call));
+      }) {}
+
+bool Broker::wake() {
+  if (!servers_.started()) {
+    // No thread is made for a command that makes no trapped call.
+    if (listener_.is_deserted()) return deserted_ = true;
+    if (!servers_.start()) return false;
+  }
+  alarm_.reset();
+  tracer_.serve_requests();
+  if (!tend_at_) tend_at_ = Clock::now() + kTendingInterval;
+  return true;
 }
 
 void Broker::tend() {
-  vetting_.settle(false);
-  background_.tend();
+  if (!tend_at_ || Clock::now() < *tend_at_) return;
+  const bool serving = servers_.watch();
+  const bool waiting = waits_.watch();
+  committer_.vetting().settle(false);
+  tend_at_.reset();
+  if (serving || waiting || !committer_.vetting().idle()) tend_at_ = Clock::now() + kTendingInterval;
 }
 
-void Broker::finish(Outcome& outcome) {
-  vetting_.settle(true);
+bool Broker::finish(Outcome& outcome) {
+  tracer_.close();
+  const bool ended = servers_.stop([&] { waits_.watch(); });
+  committer_.vetting().settle(true);
   log_.move_into(outcome);
+  return ended;
 }
 
 CallResult Broker::describe_sandbox() const {
@@ -49,185 +69,81 @@ CallResult Broker::describe_sandbox() const {
   return hand_over(std::move(description), true);
 }
 
+CallResult Broker::prctl(TrappedCall& call) const {
+  return call.arg(0) == sys::kAskOuterBeneath ? describe_sandbox() : serve_dumpable(call);
+}
+
+CallResult Broker::limit(TrappedCall& call, pid_t target, int resource, bool sets) {
+  TRY(processes_.aimed_at(call, "prlimit", target));
+  if (sets && resource == RLIMIT_LOCKS) TRY(own_domains_.permit_new_limit(target != 0 ? target : call.tid()));
+  return proceed();
+}
+
+CallResult Broker::affinity(TrappedCall& call) {
+  if (call.arg(0) != call.tid()) tethers_.end();
+  return call.number() == SYS_sched_getaffinity ? proceed() : processes_.aimed_at(call, "renice", call.arg(0));
+}
+
 CallResult Broker::dispatch(TrappedCall& call) {
-  const auto at = [&](int index) { return PathArgument{call.arg(index), call.wide(index + 1)}; };
-  const Subject by_fd{call.arg(0)};
-  const Subject by_path{AT_FDCWD, call.wide(0)};
-  const Subject by_link{AT_FDCWD, call.wide(0), AT_SYMLINK_NOFOLLOW};
+  // clang-format off
   switch (call.number()) {
-    case SYS_openat:
-      return opens_.open(call, call.arg(0), call.wide(1), call.arg(2), call.arg(3));
-    case SYS_openat2:
-      return opens_.openat2(call);
-    case SYS_umask:
-      call.note_umask(call.arg(0));
-      return proceed();
+    case SYS_openat:                  return opens_.open(call, call.arg(0), call.wide(1), call.arg(2), call.arg(3));
+    case SYS_openat2:                 return opens_.openat2(call);
+#ifdef SYS_open
+    case SYS_open:                    return opens_.open(call, AT_FDCWD, call.wide(0), call.arg(1), call.arg(2));
+    case SYS_creat:                   return opens_.open(call, AT_FDCWD, call.wide(0), kCreatFlags, call.arg(1));
+    case SYS_inotify_init:            return looks_.make_instance(0);
+#endif
+    case SYS_inotify_init1:           return looks_.make_instance(call.arg(0));
+    case SYS_inotify_add_watch:       return looks_.add_watch(call);
+    case SYS_getxattr:                return looks_.get_attribute(call, Last::followed);
+    case SYS_lgetxattr:               return looks_.get_attribute(call, Last::unfollowed);
+    case SYS_listxattr:               return looks_.list_attributes(call, Last::followed);
+    case SYS_llistxattr:              return looks_.list_attributes(call, Last::unfollowed);
 
-    case SYS_mkdirat:
-      return names_.mkdir(call, at(0), call.arg(2));
-    case SYS_mknodat:
-      return names_.mknod(call, at(0), call.arg(2), static_cast<unsigned>(call.arg(3)));
-    case SYS_symlinkat:
-      return names_.symlink(call, call.wide(0), at(1));
-    case SYS_linkat:
-      return names_.link(call, at(0), at(2), call.arg(4));
-    case SYS_renameat:
-      return names_.rename(call, at(0), at(2), 0);
-    case SYS_renameat2:
-      return names_.rename(call, at(0), at(2), call.arg(4));
-    case SYS_unlinkat:
-      return names_.unlink(call, at(0), call.arg(2));
+    case SYS_socket:                  return sockets_.socket(call);
+    case SYS_socketpair:              return sockets_.socketpair(call);
+    case SYS_bind:                    return sockets_.bind(call);
+    case SYS_listen:                  return sockets_.listen(call);
+    case SYS_connect:                 return sockets_.connect(call);
 
-    case SYS_fchmod:
-      return metadata_.chmod(call, by_fd, call.arg(1));
-    case SYS_fchmodat:
-      return metadata_.chmod(call, {call.arg(0), call.wide(1)}, call.arg(2));
-    case sys::kFchmodat2:
-      return metadata_.chmod(call, {call.arg(0), call.wide(1), call.arg(3)}, call.arg(2));
-    case SYS_fchown:
-      return metadata_.chown(call, by_fd, call.arg(1), call.arg(2));
-    case SYS_fchownat:
-      return metadata_.chown(call, {call.arg(0), call.wide(1), call.arg(4)}, call.arg(2), call.arg(3));
-    case SYS_utimensat:
-      return metadata_.set_times(call, timed_subject(call, call.arg(3)), call.wide(2), Times::nanoseconds);
-    case SYS_truncate:
-      return metadata_.truncate(call);
-    case SYS_setxattr:
-      return metadata_.set_xattr(call, by_path);
-    case SYS_lsetxattr:
-      return metadata_.set_xattr(call, by_link);
-    case SYS_fsetxattr:
-      return metadata_.set_xattr(call, by_fd);
-    case SYS_removexattr:
-      return metadata_.remove_xattr(call, by_path);
-    case SYS_lremovexattr:
-      return metadata_.remove_xattr(call, by_link);
-    case SYS_fremovexattr:
-      return metadata_.remove_xattr(call, by_fd);
-    case SYS_ioctl:
-      return metadata_.set_flags(call);
-    case SYS_getxattr:
-      return metadata_.get_xattr(call, by_path);
-    case SYS_lgetxattr:
-      return metadata_.get_xattr(call, by_link);
-    case SYS_listxattr:
-      return metadata_.list_xattrs(call, by_path);
-    case SYS_llistxattr:
-      return metadata_.list_xattrs(call, by_link);
+    case SYS_rt_sigaction:            return serve_sigaction(call);
+    case SYS_ptrace:                  return serve_ptrace(call);
+    case SYS_prctl:                   return prctl(call);
+    case SYS_landlock_create_ruleset: return own_domains_.create_ruleset(call);
+    case SYS_landlock_restrict_self:  return own_domains_.restrict_self(call);
 
-    case SYS_inotify_init1:
-      return watches_.init(call.arg(0));
-    case SYS_inotify_add_watch:
-      return watches_.add_watch(call);
-
-    case SYS_socket:
-      return sockets_.socket(call);
-    case SYS_socketpair:
-      return sockets_.socketpair(call, listener_);
-    case SYS_bind:
-      return sockets_.bind(call);
-    case SYS_listen:
-      return sockets_.listen(call);
-    case SYS_connect:
-      return sockets_.connect(call);
-
-    case SYS_kill:
-      return processes_.kill(call);
+    case SYS_kill:                    return processes_.kill(call);
     case SYS_tkill:
     case SYS_tgkill:
     case SYS_rt_sigqueueinfo:
-    case SYS_rt_tgsigqueueinfo:
-      return processes_.aimed_at(call, "kill", call.arg(0));
-    case SYS_pidfd_send_signal:
-      return processes_.signal_by_pidfd(call);
-    case SYS_fcntl:
-      return processes_.set_owner(call);
-    case SYS_prlimit64:
-      return processes_.aimed_at(call, "prlimit", call.arg(0));
-    case SYS_sched_setaffinity:
-      sets_affinities_ = true;
-      [[fallthrough]];
+    case SYS_rt_tgsigqueueinfo:       return processes_.aimed_at(call, "kill", call.arg(0));
+    case SYS_pidfd_send_signal:       return processes_.signal_by_pidfd(call);
+    case SYS_fcntl:                   return processes_.set_owner(call);
+    case SYS_prlimit64:               return limit(call, call.arg(0), call.arg(1), call.wide(2) != 0);
+    case SYS_setrlimit:               return limit(call, 0, call.arg(0), true);
+    case SYS_sched_getaffinity:
+    case SYS_sched_setaffinity:       return affinity(call);
     case SYS_sched_setscheduler:
     case SYS_sched_setparam:
-    case SYS_sched_setattr:
-      return processes_.aimed_at(call, "renice", call.arg(0));
-    case SYS_setpriority:
-      return processes_.prioritize(call, PRIO_PROCESS);
-    case SYS_ioprio_set:
-      return processes_.prioritize(call, kIoPriorityOfProcess);
-    case SYS_prctl:
-      if (call.arg(0) == sys::kAskOuterBeneath) return describe_sandbox();
-      // We could not read the calls of a process that is not dumpable.
-      return call.wide(1) == 0 ? CallResult() : proceed();
+    case SYS_sched_setattr:           return processes_.aimed_at(call, "renice", call.arg(0));
+    case SYS_setpriority:             return processes_.prioritize(call, PRIO_PROCESS);
+    case SYS_ioprio_set:              return processes_.prioritize(call, kIoPriorityOfProcess);
 
-    case SYS_shmget:
-      return ipc_.get(call, Ipc::memory);
-    case SYS_semget:
-      return ipc_.get(call, Ipc::semaphores);
-    case SYS_msgget:
-      return ipc_.get(call, Ipc::messages);
-    case SYS_shmat:
-      return ipc_.use(call, Ipc::memory);
-    case SYS_shmctl:
-      return ipc_.use(call, Ipc::memory, call.arg(1));
+    case SYS_shmget:                  return ipc_.get(call, Ipc::memory);
+    case SYS_semget:                  return ipc_.get(call, Ipc::semaphores);
+    case SYS_msgget:                  return ipc_.get(call, Ipc::messages);
+    case SYS_shmat:                   return ipc_.use(call, Ipc::memory);
+    case SYS_shmctl:                  return ipc_.use(call, Ipc::memory, call.arg(1));
     case SYS_semop:
-    case SYS_semtimedop:
-      return ipc_.use(call, Ipc::semaphores);
-    case SYS_semctl:
-      return ipc_.use(call, Ipc::semaphores, call.arg(2));
+    case SYS_semtimedop:              return ipc_.use(call, Ipc::semaphores);
+    case SYS_semctl:                  return ipc_.use(call, Ipc::semaphores, call.arg(2));
     case SYS_msgsnd:
-    case SYS_msgrcv:
-      return ipc_.use(call, Ipc::messages);
-    case SYS_msgctl:
-      return ipc_.use(call, Ipc::messages, call.arg(1));
-    default:
-      return dispatch_legacy(call);
+    case SYS_msgrcv:                  return ipc_.use(call, Ipc::messages);
+    case SYS_msgctl:                  return ipc_.use(call, Ipc::messages, call.arg(1));
+    default:                          return serve_file_change(call, committer_).value_or(error(ENOSYS));
   }
-}
-
-// The forms without a directory argument, which aarch64 does not have.
-CallResult Broker::dispatch_legacy([[maybe_unused]] TrappedCall& call) {
-#ifdef SYS_open
-  const auto path = [&](int index) { return PathArgument{AT_FDCWD, call.wide(index)}; };
-  const Subject by_path{AT_FDCWD, call.wide(0)};
-  switch (call.number()) {
-    case SYS_open:
-      return opens_.open(call, AT_FDCWD, call.wide(0), call.arg(1), call.arg(2));
-    case SYS_creat:
-      return opens_.open(call, AT_FDCWD, call.wide(0), O_CREAT | O_WRONLY | O_TRUNC, call.arg(1));
-    case SYS_mkdir:
-      return names_.mkdir(call, path(0), call.arg(1));
-    case SYS_mknod:
-      return names_.mknod(call, path(0), call.arg(1), static_cast<unsigned>(call.arg(2)));
-    case SYS_symlink:
-      return names_.symlink(call, call.wide(0), path(1));
-    case SYS_link:
-      return names_.link(call, path(0), path(1), 0);
-    case SYS_rename:
-      return names_.rename(call, path(0), path(1), 0);
-    case SYS_unlink:
-      return names_.unlink(call, path(0), 0);
-    case SYS_rmdir:
-      return names_.unlink(call, path(0), AT_REMOVEDIR);
-    case SYS_inotify_init:
-      return watches_.init(0);
-    case SYS_chmod:
-      return metadata_.chmod(call, by_path, call.arg(1));
-    case SYS_chown:
-      return metadata_.chown(call, by_path, call.arg(1), call.arg(2));
-    case SYS_lchown:
-      return metadata_.chown(call, {AT_FDCWD, call.wide(0), AT_SYMLINK_NOFOLLOW}, call.arg(1), call.arg(2));
-    case SYS_utime:
-      return metadata_.set_times(call, by_path, call.wide(1), Times::seconds);
-    case SYS_utimes:
-      return metadata_.set_times(call, by_path, call.wide(1), Times::microseconds);
-    case SYS_futimesat:
-      return metadata_.set_times(call, timed_subject(call, 0), call.wide(2), Times::microseconds);
-    default:
-      break;
-  }
-#endif
-  return error(ENOSYS);
+  // clang-format on
 }
 
 }  // namespace beneath::broker

@@ -1,52 +1,62 @@
 #pragma once
 
-#include <chrono>
-
+#include "sandbox-helper/broker/commit.hpp"
 #include "sandbox-helper/broker/ipc_calls.hpp"
-#include "sandbox-helper/broker/metadata_calls.hpp"
+#include "sandbox-helper/broker/look_calls.hpp"
 #include "sandbox-helper/broker/open_calls.hpp"
+#include "sandbox-helper/broker/own_domains.hpp"
 #include "sandbox-helper/broker/process_calls.hpp"
+#include "sandbox-helper/broker/servers.hpp"
 #include "sandbox-helper/broker/socket_calls.hpp"
-#include "sandbox-helper/broker/watch_calls.hpp"
+#include "sandbox-helper/broker/tethers.hpp"
+#include "sandbox-helper/broker/waits.hpp"
 
 namespace beneath::broker {
 
-// Serves the trapped calls of one job.
+// Serves the trapped calls of one job, on threads of its own. The supervisor's main thread serves none, so that time
+// limits and signals always work; these are the things that it does for the broker.
 class Broker {
  public:
-  Broker(const Context& context, Fd listener) : context_(context), listener_(std::move(listener)) {}
-
+  // `alarm` is a non-blocking eventfd, and `filter` is the command's.
+  Broker(const Context& context, Fd listener, Fd alarm, std::vector<sock_filter> filter);
   Broker(Broker&&) = delete;
-  // The threads use the members below them.
-  ~Broker() { background_.stop(); }
 
-  int fd() const { return listener_.fd(); }
-  // To be called when fd() is readable.
-  void serve_one();
-  // While this is true, tend() must be called every few milliseconds.
-  bool needs_tending() const { return !vetting_.idle() || !background_.idle(); }
+  // When this is readable, call wake(), which returns false if the job cannot be served.
+  int fd() const { return servers_.started() || deserted_ ? alarm_.fd() : listener_.fd(); }
+  bool wake();
+  // By this time, call tend().
+  std::optional<Clock::time_point> tend_at() const { return tend_at_; }
   void tend();
-  // To be called once the job's processes are gone.
-  void finish(Outcome& outcome);
+  // Takes each status from waitpid. False for one that only a tracer sees.
+  bool take_status(pid_t thread, int status) { return tracer_.take(thread, status); }
+  // To be called once the job's processes are gone. False if a thread is stuck, so that this must not be destroyed.
+  bool finish(Outcome& outcome);
 
  private:
   CallResult dispatch(TrappedCall& call);
-  CallResult dispatch_legacy(TrappedCall& call);
   CallResult describe_sandbox() const;
+  CallResult prctl(TrappedCall& call) const;
+  CallResult limit(TrappedCall& call, pid_t target, int resource, bool sets);
+  CallResult affinity(TrappedCall& call);
 
   const Context& context_;
   Listener listener_;
-  Threads threads_;
-  bool sets_affinities_ = false;  // The job sets those of other threads, and we could undo that.
+  Alarm alarm_;
+  Tracer tracer_;
+  Servers servers_;
+  Waits waits_{listener_, alarm_, tracer_};
+  OwnDomains own_domains_{context_.host.pidfd_getfd};
+  Tethers tethers_;
+  const CallServices services_{listener_, servers_, waits_, tracer_, own_domains_, tethers_};
+  std::optional<Clock::time_point> tend_at_;
+  bool deserted_ = false;
+
   DenialLog log_;
-  Background background_{listener_};
-  Gate gate_{context_, log_};
-  Vetting vetting_{gate_};
-  OpenCalls opens_{gate_, vetting_, background_};
-  NameCalls names_{gate_, vetting_};
-  MetadataCalls metadata_{gate_};
-  WatchCalls watches_{gate_};
-  SocketCalls sockets_{gate_, names_, background_};
+  Bounds bounds_{context_, log_};
+  Committer committer_{bounds_, alarm_};
+  OpenCalls opens_{bounds_, committer_};
+  LookCalls looks_{bounds_};
+  SocketCalls sockets_{bounds_, committer_};
   ProcessCalls processes_{log_};
   IpcCalls ipc_;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -18,18 +19,21 @@ struct Context {
   Host host;
   Plan plan;
   Places places;
-  Fd turn_lock;
+  Fd lock_file;
   Endpoints endpoints;
   std::vector<std::uint16_t> open_ports;  // Of the loopback address: the proxy's, and those allowed.
 };
 
+// Safe for concurrent use.
 class DenialLog {
  public:
   void note(Denial::Kind kind, std::string operation, std::string target, std::string rule = "") {
     Denial denial{kind, std::move(operation), std::move(target), std::move(rule)};
+    const std::lock_guard lock(mutex_);
     if (std::ranges::find(kept_, denial) != kept_.end()) return;
     // Protected names are reported even after a success, so other denials must not crowd them out.
-    const bool urgent = kind == Denial::Kind::protected_name || kind == Denial::Kind::set_aside;
+    const bool urgent =
+        kind == Denial::Kind::protected_name || kind == Denial::Kind::set_aside || kind == Denial::Kind::not_served;
     if (kept_.size() < (urgent ? 2 * kLimit : kLimit)) {
       kept_.push_back(std::move(denial));
     } else {
@@ -38,12 +42,14 @@ class DenialLog {
   }
 
   void move_into(Outcome& outcome) {
+    const std::lock_guard lock(mutex_);
     outcome.denials = std::move(kept_);
     outcome.more_denials = dropped_;
   }
 
  private:
   static constexpr std::size_t kLimit = 200;
+  std::mutex mutex_;
   std::vector<Denial> kept_;
   std::uint32_t dropped_ = 0;
 };

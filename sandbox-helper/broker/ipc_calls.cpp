@@ -24,6 +24,7 @@ CallResult IpcCalls::get(const TrappedCall& call, Kind kind) {
     if (kind == Kind::memory) return ::shmget(call.arg(0), call.wide(1), with);
     return kind == Kind::semaphores ? ::semget(call.arg(0), call.arg(1), with) : ::msgget(call.arg(0), with);
   };
+  const std::lock_guard lock(mutex_);
   if (call.arg(0) == IPC_PRIVATE || (flags & IPC_CREAT) != 0) {
     const int id = attempt(flags | IPC_EXCL);
     if (id >= 0) made_.emplace(kind, id);
@@ -35,6 +36,7 @@ CallResult IpcCalls::get(const TrappedCall& call, Kind kind) {
 }
 
 CallResult IpcCalls::use(const TrappedCall& call, Kind kind, int command) {
+  const std::lock_guard lock(mutex_);
   if (!made_.contains({kind, call.arg(0)})) return error(EINVAL);
   // These take a position in the host's table, not an id.
   const bool by_position = kind == Kind::semaphores ? command == SEM_STAT || command == SEM_STAT_ANY

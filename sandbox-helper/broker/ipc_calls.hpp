@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <set>
 #include <utility>
 
@@ -21,6 +22,7 @@ class IpcCalls {
   CallResult use(const TrappedCall& call, Kind kind, int command = -1);
 
  private:
+  std::mutex mutex_;
   std::set<std::pair<Kind, int>> made_;
 };
 

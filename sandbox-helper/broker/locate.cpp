@@ -1,10 +1,14 @@
 #include "sandbox-helper/broker/locate.hpp"
 
+#include <dirent.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/statfs.h>
 
 #include <algorithm>
+#include <climits>
+#include <map>
+#include <ranges>
 
 #include "common/base/file.hpp"
 #include "common/base/path.hpp"
@@ -28,12 +32,39 @@ struct Parts {
   bool follows(Last last) const { return last == Last::followed || (last == Last::unfollowed && trailing_slash); }
 };
 
-// Succeeds only if the path has no link in it, which proves that it is the directory's true name.
-Fd open_by_true_name(const Places& places, const std::string& directory) {
-  const Place* place = places.writable_around(directory);
-  const std::string rest = place != nullptr ? std::string(*relative_to(place->path, directory)) : directory;
-  return open_resolved(place != nullptr ? place->fd.get() : AT_FDCWD, rest.c_str(), O_PATH | O_DIRECTORY, 0,
-                       RESOLVE_NO_SYMLINKS);
+// The kernel names nothing that lies deeper than PATH_MAX, so such a directory is climbed out of. Calls come in runs
+// in one place, and the last answer shortens the climb.
+Result<std::string> name_deep_directory(const Places& places, int directory) {
+  thread_local std::string last;
+  std::map<FileId, std::string> known;
+  for (const std::string& path : {last, std::string(parent_of(last))}) {
+    const auto status = path.starts_with('/') ? status_of(open_by_true_name(places, path).get()) : std::nullopt;
+    if (status) known[id_of(*status)] = path;
+  }
+  std::vector<std::string> names;
+  Result<std::string> top = error(ENAMETOOLONG);
+  for (Fd current = TRY(open_at(directory, ".", O_PATH));;) {
+    const FileId id = id_of(status_of(current.get()).value_or(Status{}));
+    top = known.contains(id) ? known[id] : read_link(AT_FDCWD, path_of_fd(current.get()));
+    if (top || top.error().error_number != ENAMETOOLONG) break;
+    current = TRY(open_at(current.get(), "..", O_RDONLY));
+    const auto entries = TRY(list_directory(current.get()));
+    const auto found = std::ranges::find_if(entries, [&](const DirEntry& entry) {
+      return entry.type == DT_DIR && id_of(status_of(current.get(), entry.name.c_str()).value_or(Status{})) == id;
+    });
+    if (found == entries.end()) return error(ENOENT);
+    names.push_back(found->name);
+  }
+  last = TRY(std::move(top));
+  for (const std::string& name : std::views::reverse(names)) last.append("/").append(name);
+  return last;
+}
+
+// Empty for a file that lies too deep, and so has to be searched for.
+Result<std::string> name_by_kernel(const Places& places, int fd) {
+  auto path = read_link(AT_FDCWD, path_of_fd(fd));
+  if (path || path.error().error_number != ENAMETOOLONG) return path;
+  return S_ISDIR(status_of(fd).value_or(Status{}).stx_mode) ? name_deep_directory(places, fd) : "";
 }
 
 // The common case, in three system calls: no link and no "..".
@@ -55,7 +86,7 @@ std::optional<Location> locate_plainly(TrappedCall& call, const Places& places, 
 
 Result<Location> locate_in(const Places& places, const Fd& parent, const Parts& parts) {
   // A directory that its name does not lead to has been removed, or is not in this view.
-  const std::string path = TRY(read_link(AT_FDCWD, path_of_fd(parent.get())));
+  const std::string path = TRY(name_by_kernel(places, parent.get()));
   Fd named = open_by_true_name(places, path);
   if (!named) {
     const bool unsearchable = errno == EACCES;
@@ -148,6 +179,23 @@ FileId id_of(const Status& status) {
           status.stx_btime.tv_nsec};
 }
 
+Fd open_by_true_name(const Places& places, const std::string& directory) {
+  const Place* place = places.writable_around(directory);
+  std::string_view rest = place != nullptr ? *relative_to(place->path, directory) : directory;
+  Fd current;
+  for (int from = place != nullptr ? place->fd.get() : AT_FDCWD;; from = current.get()) {
+    const std::size_t length = rest.size() < PATH_MAX ? rest.size() : rest.rfind('/', PATH_MAX - 1);
+    current =
+        open_resolved(from, std::string(rest.substr(0, length)).c_str(), O_PATH | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS);
+    if (!current || length >= rest.size()) return current;
+    rest.remove_prefix(length + 1);
+  }
+}
+
+Location locate_true_name(const Places& places, const std::string& path) {
+  return {open_by_true_name(places, std::string(parent_of(path))), std::string(last_component(path)), false, path};
+}
+
 Result<> Location::hold() {
   if (!object) object = TRY(open_at(parent.get(), name, O_PATH | O_NOFOLLOW | (trailing_slash ? O_DIRECTORY : 0)));
   return {};
@@ -155,7 +203,7 @@ Result<> Location::hold() {
 
 Result<Location> locate_object(const Places& places, Fd object) {
   Location location;
-  location.path = TRY(read_link(AT_FDCWD, path_of_fd(object.get())));
+  location.path = TRY(name_by_kernel(places, object.get()));
   location.object = std::move(object);
   if (!location.path.starts_with('/')) return location;
   // The kernel's name for it counts only if that name leads to it now.

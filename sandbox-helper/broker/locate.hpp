@@ -47,5 +47,8 @@ enum class Last : std::uint8_t {
 Result<Location> locate(TrappedCall& call, const Places& places, int directory, const std::string& text, Last last,
                         std::uint64_t resolve = 0);
 Result<Location> locate_object(const Places& places, Fd object);
+// These succeed only if the path has no link in it, which proves that it is the true name. It may have any length.
+Fd open_by_true_name(const Places& places, const std::string& directory);
+Location locate_true_name(const Places& places, const std::string& path);
 
 }  // namespace beneath::broker

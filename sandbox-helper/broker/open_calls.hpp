@@ -1,34 +1,31 @@
 #pragma once
 
-#include "sandbox-helper/broker/background.hpp"
-#include "sandbox-helper/broker/vetting.hpp"
+#include "sandbox-helper/broker/commit.hpp"
+#include "sandbox-helper/broker/fifos.hpp"
 
 namespace beneath::broker {
 
-// The open family. A command can open nothing for writing but devices, so all else is opened here and handed over.
+// The open family. A command can open nothing for writing but devices, so all else is opened by the broker and handed
+// over. What changes a writable tree goes to the commit point; FIFOs, terminals and files of /proc are opened here.
 class OpenCalls {
  public:
-  OpenCalls(Gate& gate, Vetting& vetting, Background& background)
-      : gate_(gate), vetting_(vetting), background_(background) {}
+  OpenCalls(const Bounds& bounds, Committer& committer)
+      : bounds_(bounds), context_(bounds.context()), committer_(committer) {}
 
   CallResult open(TrappedCall& call, int directory, std::uint64_t path, int flags, mode_t mode);
   CallResult openat2(TrappedCall& call);
 
  private:
-  struct OpenRequest {
-    int flags;
-    mode_t mode;
-    std::uint64_t resolve = 0;
-  };
-  CallResult serve(TrappedCall& call, int directory, std::uint64_t path, const OpenRequest& request, bool may_proceed);
-  CallResult open_inside(TrappedCall& call, const Location& location, const OpenRequest& request);
-  CallResult open_outside(TrappedCall& call, const Location& location, const OpenRequest& request);
-  CallResult open_for_reading(TrappedCall& call, const OpenRequest& request);
-  CallResult open_fifo(const TrappedCall& call, const Location& location, int flags);
+  CallResult serve(TrappedCall& call, Subject subject, std::uint64_t path, const Open& how, bool may_proceed);
+  CallResult open_elsewhere(TrappedCall& call, Entry& entry, const Open& how);
+  CallResult open_terminal(TrappedCall& call, const Entry& entry, const Open& how);
+  CallResult open_for_reading(TrappedCall& call, Subject subject, int flags);
+  bool names_fifo(TrappedCall& call, Subject subject, int flags) const;
 
-  Gate& gate_;
-  Vetting& vetting_;
-  Background& background_;
+  const Bounds& bounds_;
+  const Context& context_;
+  Committer& committer_;
+  Fifos fifos_;
 };
 
 }  // namespace beneath::broker

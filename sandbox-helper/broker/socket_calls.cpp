@@ -58,7 +58,7 @@ CallResult SocketCalls::socket(TrappedCall& call) {
   const int protocol = call.arg(2);
   if (context_.plan.broker_network && (family == AF_INET || family == AF_INET6)) {
     if ((type & kTypeMask) != SOCK_STREAM) {
-      gate_.log().note(Denial::Kind::address, "socket", "udp");
+      bounds_.log().note(Denial::Kind::address, "socket", "udp");
       return error(EACCES);
     }
     if (protocol != 0 && protocol != IPPROTO_TCP) return error(EPROTONOSUPPORT);
@@ -70,15 +70,15 @@ CallResult SocketCalls::socket(TrappedCall& call) {
   return hand_over(std::move(made), (type & SOCK_CLOEXEC) != 0);
 }
 
-CallResult SocketCalls::socketpair(TrappedCall& call, const Listener& listener) {
+CallResult SocketCalls::socketpair(TrappedCall& call) {
   std::array<int, 2> numbers{};
+  TRY(call.require_free_descriptors(numbers.size()));
   TRY(call.read(call.wide(3), numbers.data(), sizeof numbers));
   TRY(checked(::socketpair(AF_UNIX, without_datagrams(call.arg(1)) | SOCK_CLOEXEC, call.arg(2), numbers.data()),
               "socketpair"));
   const std::array<Fd, 2> ends{Fd(numbers[0]), Fd(numbers[1])};
   for (int& number : numbers) {
-    number = listener.add_descriptor(call.id(), number, (call.arg(1) & SOCK_CLOEXEC) != 0);
-    if (number < 0) return error(errno);
+    number = static_cast<int>(TRY(call.give(number, (call.arg(1) & SOCK_CLOEXEC) != 0)).value);
   }
   TRY(call.write(call.wide(3), numbers.data(), sizeof numbers));
   return Reply{};
@@ -87,22 +87,24 @@ CallResult SocketCalls::socketpair(TrappedCall& call, const Listener& listener) 
 CallResult SocketCalls::bind_path(TrappedCall& call, int socket, const Address& address) {
   const Fd directory = TRY(call.open_place(AT_FDCWD));
   const std::string text = address.text();
-  CallResult answer = names_.create(call, "bind", AT_FDCWD, text, Change::write, [&](const Location& location) {
+  const MakeSocket make{[&](const Location& location) {
     // A socket reports its address as it was given, and programs pass that on. So it is bound by the caller's own
     // spelling, unless that goes through /proc, where it could lead us elsewhere or be changed.
     const Fd ours =
         open_resolved(directory.get(), std::string(parent_of(text)).c_str(), O_PATH, 0, RESOLVE_NO_MAGICLINKS);
     const auto seen = status_of(ours.get());
     const auto judged = status_of(location.parent.get());
+    const std::lock_guard lock(working_directory_);
     const bool as_given = seen && judged && id_of(*seen) == id_of(*judged) && ::fchdir(directory.get()) == 0;
     if (!as_given && ::fchdir(location.parent.get()) != 0) return -1;
     const Address spelled = as_given ? address : Address::of_path(location.spelled());
     if (::bind(socket, &spelled.any, spelled.size) != 0) return -1;
     if (const auto file = location.status()) context_.endpoints.add(socket, key_of(*file));
     return 0;
-  });
+  }};
+  CallResult answer = committer_.commit(call, {"bind", make, {.path = text}});
   if (!answer && answer.error().error_number == EEXIST) return error(EADDRINUSE);
-  if (!answer || answer->kind != Reply::Kind::proceed || !context_.plan.broker_sockets) return answer;
+  if (!answer || !answer->proceeds() || !context_.plan.broker_sockets) return answer;
   const auto location = locate(call, context_.places, AT_FDCWD, text, Last::entry);
   if (!location) return Failure(location.error());
   return error(location->status() ? EADDRINUSE : EACCES);
@@ -129,9 +131,9 @@ CallResult SocketCalls::bind(TrappedCall& call) {
     if (context_.plan.broker_network && is_ip_socket(fd)) return bind_loopback(fd, address);
     return relay(::bind(fd, &address.any, address.size));
   };
-  CallResult answer = attempt();
+  CallResult answer = call.as_caller(attempt);
   // Our own copy of a closed socket may be what holds the address.
-  if (!answer && answer.error().error_number == EADDRINUSE && store_.collect()) answer = attempt();
+  if (!answer && answer.error().error_number == EADDRINUSE && store_.collect()) answer = call.as_caller(attempt);
   if (answer && address.family() == AF_UNIX) context_.endpoints.add(fd, key_of(fd, Address::of_socket(fd)));
   return answer;
 }
@@ -181,7 +183,7 @@ Result<Fd> SocketCalls::judge_path(TrappedCall& call, const std::string& text) {
   if (!status) {
     const int cause = location ? errno : location.error().error_number;
     // The mount view may be hiding it.
-    if (context_.plan.namespaces && text.starts_with('/')) gate_.log().note(Denial::Kind::socket, "connect", text);
+    if (context_.plan.namespaces && text.starts_with('/')) bounds_.log().note(Denial::Kind::socket, "connect", text);
     return error(cause);
   }
   Fd file = location->object ? std::move(location->object)
@@ -192,9 +194,9 @@ Result<Fd> SocketCalls::judge_path(TrappedCall& call, const std::string& text) {
     return place.use == Place::Use::socket && place.path == location->path;
   });
   if (granted || context_.endpoints.has(key_of(held))) return file;
-  gate_.log().note(Denial::Kind::socket, "connect", location->path);
+  bounds_.log().note(Denial::Kind::socket, "connect", location->path);
   // Inside, it is most likely left over from an earlier run, which is what this value tells a server.
-  return error(gate_.is_inside(*location) ? ECONNREFUSED : EACCES);
+  return error(bounds_.is_inside(*location) ? ECONNREFUSED : EACCES);
 }
 
 bool SocketCalls::is_open(const Address& address) const {
@@ -213,7 +215,7 @@ Result<Address> SocketCalls::judge_ip(int socket, const Address& given) {
   if (!context_.plan.broker_network) {
     const bool local_datagram = address.is_loopback() && option_of(socket, SO_TYPE) != SOCK_STREAM;
     if (address.is_ip() && !local_datagram && !is_open(address))
-      gate_.log().note(Denial::Kind::address, "connect", address.text());
+      bounds_.log().note(Denial::Kind::address, "connect", address.text());
     return given;
   }
   if (!address.is_ip()) return error(EAFNOSUPPORT);
@@ -221,7 +223,7 @@ Result<Address> SocketCalls::judge_ip(int socket, const Address& given) {
   if (address.is_localhost() && context_.endpoints.has(cat("both:", address.port()))) {
     return address.as_ipv4_loopback();
   }
-  gate_.log().note(Denial::Kind::address, "connect", address.text());
+  bounds_.log().note(Denial::Kind::address, "connect", address.text());
   return error(address.is_loopback() ? ECONNREFUSED : ENETUNREACH);
 }
 
@@ -231,15 +233,15 @@ CallResult SocketCalls::connect_checked(TrappedCall& call) {
   const int family = option_of(socket.get(), SO_DOMAIN);
   if (family < 0) return error(ENOTSOCK);
   // The socket file is named through our descriptor, so that it is the one that was judged.
-  auto file = std::make_shared<Fd>();
+  Fd file;
   if (family == AF_UNIX && address.is_path()) {
-    *file = TRY(judge_path(call, address.text()));
-    address = Address::of_path(path_of_fd(file->get()));
+    file = TRY(judge_path(call, address.text()));
+    address = Address::of_path(path_of_fd(file.get()));
   } else if (!context_.plan.broker_sockets) {
     if (family != AF_UNIX) TRY(judge_ip(socket.get(), address));
   } else if (family == AF_UNIX && address.is_abstract()) {
     if (!context_.plan.network_namespace && !context_.endpoints.has(key_of(socket.get(), address))) {
-      gate_.log().note(Denial::Kind::socket, "connect", address.text());
+      bounds_.log().note(Denial::Kind::socket, "connect", address.text());
       return error(ECONNREFUSED);
     }
   } else if (family == AF_INET || family == AF_INET6) {
@@ -250,16 +252,17 @@ CallResult SocketCalls::connect_checked(TrappedCall& call) {
   const int type = option_of(socket.get(), SO_TYPE);
   const bool has_one_peer = type == SOCK_STREAM || type == SOCK_SEQPACKET;
   // Even a non-blocking socket, since the caller can change that while we are in the call.
-  return background_.start(call, std::move(socket), [this, address, file, has_one_peer](int fd) {
-    CallResult answer = relay(::connect(fd, &address.any, address.size));
-    if (has_one_peer && (answer || answer.error().error_number == EINPROGRESS)) store_.drop(fd);
-    return answer;
-  });
+  CallResult answer = call.wait_as_caller([&] { return relay(::connect(socket.get(), &address.any, address.size)); });
+  if (has_one_peer && (answer || answer.error().error_number == EINPROGRESS)) store_.drop(socket.get());
+  return answer;
 }
 
 CallResult SocketCalls::connect(TrappedCall& call) {
   CallResult answer = connect_checked(call);
-  return context_.plan.broker_sockets ? std::move(answer) : proceed();
+  if (context_.plan.broker_sockets) return answer;
+  const auto socket = store_.get(call, call.arg(0));
+  return proceed(socket && option_of(socket->get(), SO_TYPE) != SOCK_DGRAM &&
+                 (::fcntl(socket->get(), F_GETFL) & O_NONBLOCK) == 0);
 }
 
 }  // namespace beneath::broker

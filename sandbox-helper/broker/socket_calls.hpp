@@ -1,7 +1,6 @@
 #pragma once
 
-#include "sandbox-helper/broker/background.hpp"
-#include "sandbox-helper/broker/name_calls.hpp"
+#include "sandbox-helper/broker/commit.hpp"
 #include "sandbox-helper/broker/socket_address.hpp"
 #include "sandbox-helper/broker/socket_store.hpp"
 
@@ -11,15 +10,11 @@ namespace beneath::broker {
 // go on: the descriptor and the address could both be swapped. Elsewhere it only notes what the kernel will refuse.
 class SocketCalls {
  public:
-  SocketCalls(Gate& gate, NameCalls& names, Background& background)
-      : gate_(gate),
-        context_(gate.context()),
-        names_(names),
-        background_(background),
-        store_(context_.host.pidfd_getfd) {}
+  SocketCalls(const Bounds& bounds, Committer& committer)
+      : bounds_(bounds), context_(bounds.context()), committer_(committer), store_(context_.host.pidfd_getfd) {}
 
   CallResult socket(TrappedCall& call);
-  CallResult socketpair(TrappedCall& call, const Listener& listener);
+  CallResult socketpair(TrappedCall& call);
   CallResult bind(TrappedCall& call);
   CallResult listen(TrappedCall& call);
   CallResult connect(TrappedCall& call);
@@ -33,10 +28,10 @@ class SocketCalls {
   Result<Address> judge_ip(int socket, const Address& address);
   bool is_open(const Address& address) const;
 
-  Gate& gate_;
+  const Bounds& bounds_;
   const Context& context_;
-  NameCalls& names_;
-  Background& background_;
+  Committer& committer_;
+  std::mutex working_directory_;  // Our threads have one between them.
   SocketStore store_;
 };
 

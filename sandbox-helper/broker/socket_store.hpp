@@ -23,7 +23,7 @@ class SocketStore {
 
  private:
   bool can_borrow_;
-  std::recursive_mutex mutex_;          // Background threads drop copies.
+  std::recursive_mutex mutex_;
   std::map<std::uint64_t, Fd> copies_;  // By inode.
   std::size_t collect_at_ = 64;
 };

@@ -2,36 +2,43 @@
 
 #include <sys/types.h>
 
-#include <cstdint>
-#include <optional>
+#include <functional>
 #include <string>
-#include <unordered_map>
 
 #include "sandbox-helper/broker/listener.hpp"
+#include "sandbox-helper/broker/tracer.hpp"
 
 namespace beneath::broker {
 
-// What is remembered of a thread between its calls. `proc` stops working when the thread ends, so nothing here can be
-// mistaken for a later thread with the same id.
-struct Thread {
-  Fd proc;
-  Fd pidfd;
-  pid_t process = 0;  // 0 until its status has been read.
-  mode_t umask = 0;
+class OwnDomains;
+class Servers;
+class Tethers;
+class Waits;
+
+// What the calls of one job share.
+struct CallServices {
+  const Listener& listener;
+  Servers& servers;
+  Waits& waits;
+  Tracer& tracer;
+  OwnDomains& own_domains;
+  Tethers& tethers;
 };
-using Threads = std::unordered_map<pid_t, Thread>;
 
 // One trapped call, and the way into the thread that made it. Whatever is read from its memory is a copy, read once.
 class TrappedCall {
  public:
-  TrappedCall(const seccomp_notif& notification, const Listener& listener, Threads& threads)
-      : notification_(notification), listener_(listener), threads_(threads) {}
+  TrappedCall(const seccomp_notif& notification, const CallServices& services)
+      : notification_(notification), services_(services) {}
 
   std::uint64_t id() const { return notification_.id; }
   int number() const { return notification_.data.nr; }
   pid_t tid() const { return static_cast<pid_t>(notification_.pid); }
   std::uint64_t wide(int index) const { return notification_.data.args[index]; }
   int arg(int index) const { return static_cast<int>(wide(index)); }
+  // False once the caller has been killed.
+  bool is_waiting() const { return services_.listener.is_waiting(id()); }
+  Tracer& tracer() const { return services_.tracer; }
 
   Result<> read(std::uint64_t address, void* into, std::size_t size) const;
   template <class T>
@@ -52,20 +59,41 @@ class TrappedCall {
   // The very same open file, by pidfd_getfd.
   Result<Fd> borrow(int fd);
 
+  // As it is at this call.
+  struct State {
+    pid_t process = 0;
+    mode_t umask = 0;
+    std::uint64_t descriptor_slots = 0;  // All its descriptors are below this.
+    bool only_thread = false;
+  };
+  Result<State> state();
   Result<pid_t> process();
-  // Makes the caller's umask ours, so that the kernel applies it, or a default ACL, as it would have.
-  Result<> assume_umask();
-  void note_umask(mode_t mask);
+  // EMFILE unless the caller has room for this many more.
+  Result<> require_free_descriptors(std::uint64_t count = 1);
+
+  // Puts a copy among the caller's descriptors, and returns its number. The call goes on.
+  CallResult give(int descriptor, bool close_on_exec);
+  // Lets the caller go on. Only the first answer counts.
+  void answer(CallResult result);
+
+  // Ahead of slow work: has another thread serve the other callers.
+  void make_way() const;
+  bool has_own_domain() const;
+  // Runs `act` under the Landlock domain that the caller has entered by itself, if it has.
+  CallResult as_caller(const std::function<CallResult()>& act);
+  // The same for an act that may wait for as long as it likes, and that a signal to the caller interrupts.
+  CallResult wait_as_caller(const std::function<CallResult()>& act);
 
  private:
+  struct Thread;
   Thread* remembered() const;
   Result<Thread*> thread();
-  Result<Thread*> known_thread();
 
   const seccomp_notif& notification_;
-  const Listener& listener_;
-  Threads& threads_;
+  const CallServices& services_;
   Thread* thread_ = nullptr;
+  std::optional<State> state_;
+  bool answered_ = false;
 };
 
 }  // namespace beneath::broker

@@ -14,6 +14,18 @@ namespace {
 
 constexpr std::size_t kMaxPending = 128;
 
+// The kernel gives no read lease on a file that anyone has open or mapped for writing.
+bool is_closed(int file) { return ::fcntl(file, F_SETLEASE, F_RDLCK) == 0 && ::fcntl(file, F_SETLEASE, F_UNLCK) == 0; }
+
+Result<> put_content(int parent, const std::string& name, std::string_view content, mode_t mode, unsigned flags = 0) {
+  const auto make = [&](const std::string& draft) -> Result<> {
+    const Fd copy = TRY(open_at(parent, draft, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR));
+    TRY(write_all(copy.get(), content));
+    return checked(::fchmod(copy.get(), mode & 0777), draft);
+  };
+  return put_in_place(parent, name, make, flags);
+}
+
 // A lock far past the end marks a file as not yet judged, where every broker of the workspace can see it.
 struct flock unjudged_mark(short type) { return {.l_type = type, .l_start = off_t{1} << 62, .l_len = 1}; }
 
@@ -40,8 +52,9 @@ Result<std::string> approved_content(const Location& location) {
 
 Result<> Vetting::replace_with(Vetted kind, const Location& location, std::string_view content, mode_t mode,
                                bool replace) {
-  if (auto why = gate_.names().vet(kind, location.path, TRY(approved_content(location)), content)) {
-    return gate_.refuse("write", location.path, std::move(*why));
+  const std::string before = TRY(approved_content(location));
+  if (auto why = guard_.names()->vet(kind, location.path, before, content)) {
+    return guard_.refuse("write", location.path, std::move(*why));
   }
   return put_content(location.parent.get(), location.spelled(), content, mode, replace ? 0 : RENAME_NOREPLACE);
 }
@@ -50,14 +63,31 @@ Result<> Vetting::install(Vetted kind, const Location& from, const Location& to,
   if (!replace && to.status()) return error(EEXIST);
   const Fd source = TRY(open_regular(from));
   const auto content = read_all(source.get(), git::kMaxConfigBytes);
-  if (!content) return gate_.refuse("write", to.path, content.error().message);
+  if (!content) return guard_.refuse("write", to.path, content.error().message);
   // The old file's readers are kept: a config must not be hidden from git, or opened to other users.
   const auto model = to.status() ? to.status() : from.status();
   return replace_with(kind, to, *content, model.value_or(Status{}).stx_mode, replace);
 }
 
+Result<> Vetting::seal_config_beside(const char* operation, const Location& location) {
+  const int parent = location.parent.get();
+  const auto status = status_of(parent, "config");
+  if (!status || !S_ISREG(status->stx_mode)) return {};
+  const auto refuse = [&](std::string rule) { return guard_.refuse(operation, location.path, std::move(rule)); };
+  const Fd config = open_at(parent, "config", O_RDONLY | O_NOFOLLOW | O_NONBLOCK).value_or(Fd());
+  if (!is_closed(config.get()) && errno == EAGAIN) return refuse("the config beside it is still open for writing");
+  // Another name could change the file that has been judged, but not our own copy of the very bytes that we judge.
+  const auto content = read_all(config.get(), git::kMaxConfigBytes);
+  if (!content) return refuse(content.error().message);
+  const auto rule = guard_.names()->vet(Vetted::config, join_path(parent_of(location.path), "config"), "", *content);
+  if (rule) return refuse(*rule);
+  const Result<> copied = put_content(parent, "config", *content, status->stx_mode);
+  return copied ? copied : refuse(copied.error().message);
+}
+
 CallResult Vetting::open(Vetted kind, const Location& location, bool exists, int flags, mode_t mode) {
-  if (exists && kind == Vetted::config) return gate_.refuse("open", location.path, std::string(kConfigRule));
+  if (exists && kind == Vetted::config) return guard_.refuse("open", location.path, std::string(kConfigRule));
+  const std::lock_guard lock(mutex_);
   if (pending_.size() >= kMaxPending) return error(EMFILE);
   Fd parent = TRY(open_at(location.parent.get(), ".", O_PATH));
   Pending pending{std::move(parent), location.name, Fd(), exists};
@@ -77,6 +107,8 @@ CallResult Vetting::open(Vetted kind, const Location& location, bool exists, int
     return error(EACCES);
   }
   pending_.push_back(std::move(pending));
+  idle_ = false;
+  alarm_.ring();
   return hand_over(std::move(writer), (flags & O_CLOEXEC) != 0);
 }
 
@@ -89,7 +121,7 @@ void Vetting::judge(Pending& pending) {
   if (closed) ::chmod(directory.c_str(), directory_mode | S_IRWXU);
   const Location location{std::move(pending.parent), pending.name, false,
                           join_path(directory_name.value_or("?"), pending.name)};
-  const auto kind = gate_.names().vetted_as(location.path);
+  const auto kind = guard_.names()->vetted_as(location.path);
   const auto content = read_all(pending.content.get(), git::kMaxConfigBytes);
   const auto there = location.status();
   const auto held = status_of(pending.content.get());
@@ -98,15 +130,15 @@ void Vetting::judge(Pending& pending) {
     if (kind && content && there) (void)replace_with(*kind, location, *content, there->stx_mode, true);
   } else if (there && held && id_of(*there) == id_of(*held)) {
     std::optional<std::string> why = "it could not be judged";
-    if (kind && content) why = gate_.names().vet(*kind, location.path, "", *content);
-    if (!kind && directory_name) why = gate_.names().forbids(location.path, Change::write);
+    if (kind && content) why = guard_.names()->vet(*kind, location.path, "", *content);
+    if (!kind && directory_name) why = guard_.names()->forbids(location.path, Change::write);
     if (why) {
       const int parent = location.parent.get();
       const std::string aside = cat(location.name, ".refused-", random_name(6));
       // Removing needs no space on the disk.
       const bool kept = ::renameat(parent, location.name.c_str(), parent, aside.c_str()) == 0;
       if (!kept) ::unlinkat(parent, location.name.c_str(), 0);
-      gate_.log().note(Denial::Kind::set_aside, "write", location.path, kept ? cat(*why, "; now ", aside) : *why);
+      guard_.log().note(Denial::Kind::set_aside, "write", location.path, kept ? cat(*why, "; now ", aside) : *why);
     }
   }
   if (closed) ::chmod(directory.c_str(), directory_mode);
@@ -114,12 +146,15 @@ void Vetting::judge(Pending& pending) {
 
 void Vetting::settle(bool all) {
   if (idle()) return;
-  const Turn turn = gate_.take_turn();
+  Locks::Held held(locks_);
+  if (!held.take_paths(false) && !all) return;
+  const std::lock_guard lock(mutex_);
   std::erase_if(pending_, [&](Pending& pending) {
     if (!all && !is_closed(pending.content.get())) return false;
     judge(pending);
     return true;
   });
+  idle_ = pending_.empty();
 }
 
 }  // namespace beneath::broker

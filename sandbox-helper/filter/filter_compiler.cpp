@@ -10,9 +10,12 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstddef>
 #include <cstdio>
 #include <cstdlib>
@@ -55,8 +58,13 @@ class Filter {
     close_the_kernel();
     close_ioctls();
     limit_sockets();
+    if (with(kForSupervisor)) {
+      rule(kDeny, {"execve", "execveat"});
+      return;
+    }
     limit_processes();
     if (with(kBroker)) trap_files();
+    if (with(kBroker)) trap_for_tracer();
   }
   Filter(Filter&&) = delete;
   ~Filter() { seccomp_release(context_); }
@@ -197,9 +205,8 @@ class Filter {
       rule(trap(), {"prlimit64", "sched_setaffinity", "sched_setscheduler", "sched_setparam", "sched_setattr"},
            {differs(0, 0)});
       rule(trap(), {"setpriority", "ioprio_set"});
-      for (const std::uint32_t option : Values{PR_SET_DUMPABLE, sys::kAskOuterBeneath}) {
-        rule(trap(), {"prctl"}, {equals(0, option)});
-      }
+      rule(trap(), {"sched_getaffinity"}, {differs(0, 0)});
+      rule(trap(), {"prctl"}, {equals(0, sys::kAskOuterBeneath)});
     } else {
       // A process group reaches past a PID namespace.
       rule(kDeny, {"setpriority"}, {differs(0, 0)});
@@ -224,14 +231,32 @@ class Filter {
     }
   }
 
+  void trap_for_tracer() {
+    // Not the signals that a thread raises by a fault of its own, which never arrive during a call.
+    for (const std::uint32_t signal : Values{SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGPIPE, SIGALRM, SIGTERM}) {
+      rule(trap(), {"rt_sigaction"}, {equals(0, signal), differs(1, 0)});
+    }
+    for (const std::uint32_t bit : Values{16, 32, 64}) rule(trap(), {"rt_sigaction"}, {has(0, bit), differs(1, 0)});
+    for (const std::uint32_t request : Values{PTRACE_TRACEME, PTRACE_ATTACH, PTRACE_SEIZE}) {
+      rule(trap(), {"ptrace"}, {equals(0, request)});
+    }
+    for (const std::uint32_t option : Values{PR_GET_DUMPABLE, PR_SET_DUMPABLE})
+      rule(trap(), {"prctl"}, {equals(0, option)});
+  }
+
   void trap_files() {
     for (const std::uint32_t flag : Values{O_WRONLY, O_RDWR, O_CREAT, O_TRUNC}) {
       rule(trap(), {"open"}, {has(1, flag)});
       rule(trap(), {"openat"}, {has(2, flag)});
     }
-    if (!with(kLeaveOpenat2)) rule(trap(), {"openat2"});
+    rule(trap(), {"openat2"});
     rule(trap(), {"creat", "mkdir", "mkdirat", "mknod", "mknodat", "symlink", "symlinkat", "link", "linkat", "rename",
-                  "renameat", "renameat2", "unlink", "unlinkat", "rmdir", "truncate", "umask"});
+                  "renameat", "renameat2", "unlink", "unlinkat", "rmdir", "truncate"});
+    // The broker must act within a domain that the command enters by itself, and tells that domain by this limit.
+    rule(trap(), {"landlock_create_ruleset"}, {equals(2, 0)});
+    rule(trap(), {"landlock_restrict_self"});
+    rule(trap(), {"setrlimit"}, {equals(0, RLIMIT_LOCKS)});
+    rule(trap(), {"prlimit64"}, {equals(1, RLIMIT_LOCKS), differs(2, 0)});
     // A lease would let a command hold up the broker's open.
     rule(SCMP_ACT_ERRNO(EINVAL), {"fcntl"}, {equals(1, F_SETLEASE)});
     // Even behind read-only mounts: a protected file, a hard link and an inherited stream are not behind them.
@@ -263,7 +288,7 @@ int main(int argc, char** argv) {
   require(seccomp_api_set(6) == 0, "the API level");
   std::vector<std::size_t> starts{0};
   std::puts("constexpr sock_filter kInstructions[] = {");
-  for (unsigned variant = 0; variant < kFilterVariants; ++variant) {
+  for (unsigned variant = 0; variant <= kForSupervisor; ++variant) {
     const std::vector<sock_filter> program = Filter(architecture, variant).program();
     for (const sock_filter& line : program) std::printf("{%u,%u,%u,%uU},\n", line.code, line.jt, line.jf, line.k);
     starts.push_back(starts.back() + program.size());

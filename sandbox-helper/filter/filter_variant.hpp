@@ -8,9 +8,12 @@ enum FilterVariant : unsigned {
   kBroker = 1,
   kTrapSockets = 2,
   kTrapSignals = 4,
-  kNoNamespaces = 8,   // Files, System V IPC and the network are the host's.
-  kLeaveOpenat2 = 16,  // For a caller that only reads by openat2, where Landlock would refuse it anything else.
-  kFilterVariants = 32,
+  kNoNamespaces = 8,  // Files, System V IPC and the network are the host's.
+  kFilterVariants = 16,
+  kForSupervisor = kFilterVariants,  // One more program, which combines with nothing.
 };
+
+// Each program starts with this many instructions, which kill a caller of another architecture.
+constexpr int kArchitectureCheckLength = 3;
 
 }  // namespace beneath

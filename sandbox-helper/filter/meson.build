@@ -1,4 +1,5 @@
 helper_sources += files(
+  'evaluate.cpp',
   'seccomp.cpp',
 )
 

@@ -12,17 +12,49 @@ namespace {
 #include "sandbox-helper/filter/filter_programs.inc"
 }  // namespace
 
-std::span<const sock_filter> filter_program(unsigned variant) {
-  return {kInstructions + kProgramStarts[variant], kInstructions + kProgramStarts[variant + 1]};
-}
-
-unsigned filter_variant(const Plan& plan, const Host& host, bool for_worker) {
+unsigned filter_variant(const Plan& plan, const Host& host) {
   // Inside another Beneath a refusal of ours would override what its broker serves.
   if (host.nested) return 0;
   if (!plan.broker) return plan.namespaces && !host.landlock_scopes ? kTrapSignals : 0U;
   return kBroker | (plan.broker_sockets ? kTrapSockets : 0U) | (plan.broker_signals ? kTrapSignals : 0U) |
-         (plan.namespaces ? 0U : kNoNamespaces) |
-         (for_worker && landlock_sees_every_open(plan, host) ? kLeaveOpenat2 : 0U);
+         (plan.namespaces ? 0U : kNoNamespaces);
+}
+
+std::span<const sock_filter> filter_program(unsigned variant) {
+  return {kInstructions + kProgramStarts[variant], kInstructions + kProgramStarts[variant + 1]};
+}
+
+std::vector<sock_filter> command_filter(const Plan& plan, const Host& host, const JobTraits& job) {
+  const auto whole = filter_program(filter_variant(plan, host));
+  std::vector<sock_filter> exemptions{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
+  const auto exempt = [&](bool if_so, std::initializer_list<std::uint32_t> numbers) {
+    if (!if_so || !plan.broker) return;
+    for (const std::uint32_t number : numbers) {
+      exemptions.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1));
+      exemptions.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
+    }
+  };
+  // The worker only reads by openat2, where Landlock would refuse it anything else. Its broker is narrowed as it is.
+  exempt(job.is_worker && landlock_sees_every_open(plan, host), {SYS_openat2});
+  exempt(job.is_worker, {SYS_landlock_create_ruleset, SYS_landlock_restrict_self});
+  exempt(host.pidfd_getfd, {SYS_landlock_create_ruleset, SYS_inotify_init1});
+  exempt(!host.no_tracer.empty(), {SYS_rt_sigaction});
+  // Read-only mounts hold the times of all that is outside, but for an inherited stream.
+  const bool mounts_hold_times = plan.namespaces && !job.has_file_as_stream;
+  exempt(mounts_hold_times, {SYS_utimensat});
+#ifdef SYS_utime
+  exempt(mounts_hold_times, {SYS_utime, SYS_utimes, SYS_futimesat});
+#endif
+  std::vector<sock_filter> program(whole.begin(), whole.end());
+  program.insert(program.begin() + kArchitectureCheckLength, exemptions.begin(), exemptions.end());
+  return program;
+}
+
+Result<> load_supervisor_filter() {
+  const auto program = filter_program(kForSupervisor);
+  const sock_fprog filter{static_cast<unsigned short>(program.size()), const_cast<sock_filter*>(program.data())};
+  const long result = ::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &filter);
+  return result > 0 ? fail_errno("seccomp", ESRCH) : checked(result, "seccomp");
 }
 
 Result<Fd> load_filter(std::span<const sock_filter> program, bool with_listener) {

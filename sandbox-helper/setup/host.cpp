@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/uio.h>
 
 #include <algorithm>
@@ -16,6 +17,7 @@
 #include "common/kernel/restrictions.hpp"
 #include "common/kernel/shared_child.hpp"
 #include "common/kernel/syscalls.hpp"
+#include "sandbox-helper/broker/stopped_thread.hpp"
 #include "sandbox-helper/filter/seccomp.hpp"
 
 namespace beneath {
@@ -57,6 +59,12 @@ std::string why_no_broker(int error) {
   return "";
 }
 
+std::string why_no_tracer() {
+  if (!broker::kCanChangeCalls) return "this processor's interrupted calls cannot be restarted by a tracer";
+  // There is no process 0, so only a filter gives another answer.
+  return ::ptrace(PTRACE_SEIZE, 0, 0, 0) != 0 && errno == ESRCH ? "" : "ptrace is refused";
+}
+
 bool has_pidfd_getfd() {
   const Fd self(static_cast<int>(::syscall(SYS_pidfd_open, ::getpid(), 0)));
   return self && Fd(static_cast<int>(::syscall(SYS_pidfd_getfd, self.get(), self.get(), 0)));
@@ -72,6 +80,7 @@ Host probe_host(bool try_namespaces) {
                                                                   : Trial{0};
   host.no_namespaces = trial.no_namespaces;
   host.no_broker = why_no_broker(trial.listener_error);
+  host.no_tracer = why_no_tracer();
   host.pidfd_getfd = has_pidfd_getfd();
   return host;
 }

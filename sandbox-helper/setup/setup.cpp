@@ -84,7 +84,7 @@ Result<Sandbox> set_up(Setup setup, FreshNamespaces* fresh, Progress& progress) 
   if (spec.become) TRY(step("becoming the root's owner", become_user(spec.uid, spec.gid)));
 
   host.nested = outer.has_value();
-  Fd turn_lock = outer ? Fd() : TRY(step("state directory", prepare_state(spec)));
+  Fd lock_file = outer ? Fd() : TRY(step("state directory", prepare_state(spec)));
 
   // Before Landlock, which forbids mounting, and while we still hold capabilities in the new user namespace.
   Places places;
@@ -121,7 +121,7 @@ Result<Sandbox> set_up(Setup setup, FreshNamespaces* fresh, Progress& progress) 
   TRY(step("private home", plant_seeds(spec.home(), spec.seeds)));
   TRY(step("network grants", serve_socket_requests(std::move(ends.socket_requests))));
   broker::Endpoints endpoints = TRY(broker::Endpoints::make());
-  return Sandbox{{std::move(spec), host, plan, std::move(places), std::move(turn_lock), std::move(endpoints),
+  return Sandbox{{std::move(spec), host, plan, std::move(places), std::move(lock_file), std::move(endpoints),
                   std::move(ends.open_ports)},
                  std::move(domains.inner),
                  std::move(program),

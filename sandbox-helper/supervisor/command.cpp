@@ -1,7 +1,10 @@
 #include "sandbox-helper/supervisor/command.hpp"
 
+#include <linux/magic.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -23,14 +26,25 @@ bool is_anywhere_on_path(const std::string& name) {
   });
 }
 
+// As opposed to a pipe, a socket or a device.
+bool has_file_as_stream(const std::vector<Fd>& streams) {
+  return std::ranges::any_of(std::array{0, 1, 2}, [&](int index) {
+    const int fd = streams.empty() ? index : streams.at(index).get();
+    struct stat status{};
+    struct statfs filesystem{};
+    if (::fstat(fd, &status) == 0 && S_ISCHR(status.st_mode)) return false;
+    return ::fstatfs(fd, &filesystem) != 0 || (filesystem.f_type != PIPEFS_MAGIC && filesystem.f_type != SOCKFS_MAGIC);
+  });
+}
+
 // Runs in the child. Nothing here may make a trapped call: the broker is asleep until the exec.
-Result<> confine(const Sandbox& sandbox, bool is_worker, int workdir, const std::vector<Fd>& streams, int& listener) {
+Result<> confine(const Sandbox& sandbox, std::span<const sock_filter> program, int workdir,
+                 const std::vector<Fd>& streams, int& listener) {
   const broker::Context& context = sandbox.context;
   TRY(step("working directory", checked(::fchdir(workdir), "fchdir")));
   TRY(step("Landlock", sandbox.inner.enforce()));
   if (context.host.no_seccomp.empty()) {
     // We still share the supervisor's descriptors, which is how the listener reaches it.
-    const auto program = filter_program(filter_variant(context.plan, context.host, is_worker));
     listener = TRY(step("seccomp", load_filter(program, context.plan.broker))).release();
   }
   // What is closed at once is never copied, but a resident helper's job still has its streams to put in place.
@@ -59,13 +73,13 @@ Result<Started> start_command(const Sandbox& sandbox, const Start& start, const 
   const std::vector<char*> argv = exec_list(is_worker ? worker_argv : start.argv);
   std::vector<char*> envp = exec_list(env);
 
-  Started started;
+  Started started{.filter = command_filter(context.plan, context.host, {is_worker, has_file_as_stream(streams)})};
   Result<> confined = fail(Code::sandbox_unavailable, "the command's process was killed before it started");
   int listener = -1;
   char** const own_environment = std::exchange(environ, envp.data());
   const auto child = start_shared_child(
       [&] {
-        confined = confine(sandbox, is_worker, workdir.get(), streams, listener);
+        confined = confine(sandbox, started.filter, workdir.get(), streams, listener);
         if (!confined) return 1;
         if (is_worker) {
           ::execveat(sandbox.program.get(), "", argv.data(), envp.data(), AT_EMPTY_PATH);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <linux/filter.h>
 #include <sys/types.h>
 
 #include <vector>
@@ -21,6 +22,7 @@ struct Sandbox {
 struct Started {
   pid_t pid = 0;
   Fd listener;
+  std::vector<sock_filter> filter;
   int exec_error = 0;  // If set, the child has ended already.
 };
 

@@ -38,8 +38,9 @@ std::vector<pid_t> children() {
 }  // namespace
 
 std::string_view proc_field(std::string_view text, std::string_view key) {
-  for (const std::string_view line : split(text, '\n')) {
-    if (line.starts_with(key) && line.substr(key.size()).starts_with(':')) return trim(line.substr(key.size() + 1));
+  for (std::size_t at = text.find(key); at != std::string_view::npos; at = text.find(key, at + 1)) {
+    const std::string_view rest = text.substr(at + key.size());
+    if ((at == 0 || text[at - 1] == '\n') && rest.starts_with(':')) return trim(rest.substr(1, rest.find('\n') - 1));
   }
   return {};
 }
@@ -66,6 +67,14 @@ bool descends_from(pid_t pid, pid_t ancestor) {
 
 std::vector<pid_t> descendants() {
   return processes_where([self = ::getpid()](pid_t pid) { return descends_from(pid, self); });
+}
+
+std::vector<pid_t> threads_of(pid_t process) {
+  std::vector<pid_t> threads;
+  for (const DirEntry& entry :
+       list_directory(AT_FDCWD, cat("/proc/", process, "/task")).value_or(std::vector<DirEntry>{}))
+    threads.push_back(parse_number<pid_t>(entry.name).value_or(0));
+  return threads;
 }
 
 std::vector<OpenFile> files_of_descendants() {

@@ -20,6 +20,7 @@ struct Kin {
 std::optional<Kin> kin_of(pid_t pid);
 bool descends_from(pid_t pid, pid_t ancestor);
 std::vector<pid_t> descendants();
+std::vector<pid_t> threads_of(pid_t process);
 
 struct OpenFile {
   pid_t process;

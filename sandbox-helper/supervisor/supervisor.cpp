@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -10,9 +12,11 @@
 #include <array>
 #include <chrono>
 #include <csignal>
+#include <memory>
 #include <set>
 
 #include "sandbox-helper/broker/broker.hpp"
+#include "sandbox-helper/filter/seccomp.hpp"
 #include "sandbox-helper/step.hpp"
 #include "sandbox-helper/supervisor/process_tree.hpp"
 
@@ -24,7 +28,6 @@ using namespace std::chrono_literals;
 
 // Long enough for git to remove its lock files.
 constexpr auto kGrace = 1000ms;
-constexpr auto kTendingInterval = 10ms;
 
 Result<Fd> watch_signals() {
   sigset_t set;
@@ -47,28 +50,50 @@ Result<> narrow_to_root(Places& places) {
   return ruleset.enforce();
 }
 
+// The command may raise its own limits, and the broker must then keep up.
+void raise_limits() {
+  for (const auto resource : {RLIMIT_NOFILE, RLIMIT_FSIZE}) {
+    rlimit limit{};
+    if (::getrlimit(resource, &limit) != 0 || limit.rlim_cur == limit.rlim_max) continue;
+    limit.rlim_cur = limit.rlim_max;
+    ::setrlimit(resource, &limit);
+  }
+}
+
+Result<std::unique_ptr<broker::Broker>> make_broker(const Sandbox& sandbox, Started& started) {
+  if (!started.listener) return nullptr;
+  raise_limits();
+  Fd alarm = TRY(checked_fd(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd"));
+  return std::make_unique<broker::Broker>(sandbox.context, std::move(started.listener), std::move(alarm),
+                                          std::move(started.filter));
+}
+
 class Supervision {
  public:
-  Supervision(const Sandbox& sandbox, const Channel& channel, Fd signals, Started started, std::int64_t timeout_ms)
-      : channel_(channel), signals_(std::move(signals)), command_(started.pid) {
-    if (started.listener) broker_.emplace(sandbox.context, std::move(started.listener));
+  Supervision(const Channel& channel, Fd signals, pid_t command, std::unique_ptr<broker::Broker> broker,
+              std::int64_t timeout_ms)
+      : channel_(channel), signals_(std::move(signals)), command_(command), broker_(std::move(broker)) {
     if (timeout_ms > 0) deadline_ = Clock::now() + std::chrono::milliseconds(timeout_ms);
   }
 
-  Outcome run() {
-    std::array<pollfd, 3> watched{
-        {{broker_ ? broker_->fd() : -1, POLLIN, 0}, {signals_.get(), POLLIN, 0}, {channel_.fd(), POLLIN, 0}}};
+  Result<Outcome> run() {
+    bool served = true;
     while (!outcome_) {
+      std::array<pollfd, 3> watched{
+          {{broker_ ? broker_->fd() : -1, POLLIN, 0}, {signals_.get(), POLLIN, 0}, {channel_.fd(), POLLIN, 0}}};
       if (::poll(watched.data(), watched.size(), longest_wait()) < 0 && errno != EINTR) end(Outcome::End::cancelled);
-      if ((watched[0].revents & POLLIN) != 0) broker_->serve_one();
-      if ((watched[0].revents & POLLHUP) != 0) watched[0].fd = -1;
+      if (watched[0].revents != 0) served = broker_->wake();
+      if (!served) end(Outcome::End::cancelled);
       // Orders first, so that one about the last stop is not taken to be about the next.
       if (watched[2].revents != 0) take_order();
       if (watched[1].revents != 0) take_signal();
+      if (broker_) broker_->tend();
       keep_time();
     }
     end_descendants();
-    if (broker_) broker_->finish(*outcome_);
+    // This process is about to exit.
+    if (broker_ && !broker_->finish(*outcome_)) std::ignore = broker_.release();
+    if (!served) return step("broker", Result<Outcome>(fail_errno("pthread_create", EAGAIN)));
     return *outcome_;
   }
 
@@ -78,17 +103,21 @@ class Supervision {
   }
 
   int longest_wait() const {
-    if (broker_ && broker_->needs_tending()) return kTendingInterval.count();
-    if (!deadline_) return -1;
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(*deadline_ - Clock::now());
+    auto next = broker_ ? broker_->tend_at() : std::nullopt;
+    if (deadline_ && (!next || *deadline_ < *next)) next = deadline_;
+    if (!next) return -1;
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(*next - Clock::now());
     return static_cast<int>(std::clamp<std::int64_t>(left.count(), 0, 60'000));
   }
 
   void take_signal() {
     if (is_told_to_end(signals_)) return end(Outcome::End::cancelled);
     int status = 0;
-    for (pid_t child = 0; (child = ::waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
-      if (child != command_) continue;
+    // A storm of stops must not keep us from the clock. Those that are left raise the signal again.
+    int turns = 256;
+    for (pid_t child = 0; turns > 0 && (child = ::waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
+      if (--turns == 0) ::raise(SIGCHLD);
+      if ((broker_ && !broker_->take_status(child, status)) || child != command_) continue;
       if (WIFSTOPPED(status)) (void)channel_.send(JobReport{.stopped_by = WSTOPSIG(status)});
       if (WIFEXITED(status)) end(Outcome::End::exited, WEXITSTATUS(status));
       if (WIFSIGNALED(status)) end(Outcome::End::signalled, WTERMSIG(status));
@@ -107,10 +136,6 @@ class Supervision {
 
   void keep_time() {
     const auto now = Clock::now();
-    if (broker_ && broker_->needs_tending() && now - tended_ >= kTendingInterval) {
-      broker_->tend();
-      tended_ = now;
-    }
     if (outcome_ || !deadline_ || now < *deadline_) return;
     if (timed_out_) return end(Outcome::End::timed_out);
     timed_out_ = true;
@@ -121,9 +146,8 @@ class Supervision {
   const Channel& channel_;
   Fd signals_;
   pid_t command_;
-  std::optional<broker::Broker> broker_;
+  std::unique_ptr<broker::Broker> broker_;
   std::optional<Clock::time_point> deadline_;
-  Clock::time_point tended_;
   bool timed_out_ = false;
   std::optional<Outcome> outcome_;
 };
@@ -152,7 +176,10 @@ Result<Outcome> run_job(Sandbox& sandbox, const Channel& channel) {
     const bool missing = started.exec_error == ENOENT || started.exec_error == ENOTDIR;
     return Outcome{missing ? Outcome::End::not_found : Outcome::End::not_executable, started.exec_error};
   }
-  return Supervision(sandbox, channel, std::move(signals), std::move(started), start.timeout_ms).run();
+  // After the start, or the command would inherit it, and before the first of its calls is read.
+  if (sandbox.context.host.no_seccomp.empty()) TRY(step("seccomp", load_supervisor_filter()));
+  auto broker = TRY(step("broker", make_broker(sandbox, started)));
+  return Supervision(channel, std::move(signals), started.pid, std::move(broker), start.timeout_ms).run();
 }
 
 [[noreturn]] void become_supervisor(Sandbox& sandbox, const Channel& job, pid_t helper) {

@@ -16,6 +16,7 @@
 
 #include "common/base/text.hpp"
 #include "common/kernel/syscalls.hpp"
+#include "sandbox-helper/filter/evaluate.hpp"
 #include "sandbox-helper/filter/filter_variant.hpp"
 #include "sandbox-helper/filter/seccomp.hpp"
 #include "tests/support/fixture.hpp"
@@ -35,45 +36,9 @@ constexpr std::uint32_t refuse(std::uint32_t error) { return SECCOMP_RET_ERRNO |
 
 using Arguments = std::array<std::uint64_t, 6>;
 
-std::uint32_t interpret(std::span<const sock_filter> program, const seccomp_data& call) {
-  std::uint32_t value = 0;
-  for (std::size_t at = 0; at < program.size(); ++at) {
-    const sock_filter& line = program[at];
-    const auto branch = [&](bool taken) { at += taken ? line.jt : line.jf; };
-    switch (line.code) {
-      case BPF_LD | BPF_W | BPF_ABS:
-        if (line.k + sizeof value > sizeof call) throw std::runtime_error("a load past the call's data");
-        std::memcpy(&value, reinterpret_cast<const char*>(&call) + line.k, sizeof value);
-        break;
-      case BPF_ALU | BPF_AND | BPF_K:
-        value &= line.k;
-        break;
-      case BPF_JMP | BPF_JA:
-        at += line.k;
-        break;
-      case BPF_JMP | BPF_JEQ | BPF_K:
-        branch(value == line.k);
-        break;
-      case BPF_JMP | BPF_JGT | BPF_K:
-        branch(value > line.k);
-        break;
-      case BPF_JMP | BPF_JGE | BPF_K:
-        branch(value >= line.k);
-        break;
-      case BPF_JMP | BPF_JSET | BPF_K:
-        branch((value & line.k) != 0);
-        break;
-      case BPF_RET | BPF_K:
-        return line.k;
-      default:
-        throw std::runtime_error(cat("unknown instruction ", line.code));
-    }
-  }
-  throw std::runtime_error("the program ran off its end");
-}
-
 struct Filter {
   unsigned variant;
+  std::vector<sock_filter> program;  // In place of the variant's.
 
   bool has(unsigned bits) const { return (variant & bits) == bits; }
   std::uint32_t trap_if(unsigned bits) const { return has(kBroker | bits) ? kTrap : kAllow; }
@@ -81,7 +46,9 @@ struct Filter {
   std::uint32_t answer(std::uint32_t number, const Arguments& arguments = {}, std::uint32_t arch = kNative) const {
     seccomp_data call{.nr = static_cast<int>(number), .arch = arch};
     std::ranges::copy(arguments, call.args);
-    return interpret(filter_program(variant), call);
+    const std::uint32_t action = evaluate_filter(program.empty() ? filter_program(variant) : program, call);
+    if (action == kUnknownAction) throw std::runtime_error("the program cannot be evaluated");
+    return action;
   }
 
   // The kernel ignores the upper half of an int, so a call that is stopped must stay stopped whatever is there.
@@ -170,7 +137,7 @@ TEST_CASE("reads, closes and forks never wait for the broker") {
   for_every_filter([](const Filter& filter) {
     filter.expect(kAllow, {SYS_read,       SYS_pread64, SYS_write,      SYS_close,      SYS_close_range,
                            SYS_getdents64, SYS_statx,   SYS_newfstatat, SYS_readlinkat, SYS_mmap,
-                           SYS_futex,      SYS_execve,  SYS_wait4,      SYS_exit_group, SYS_ptrace,
+                           SYS_futex,      SYS_execve,  SYS_wait4,      SYS_exit_group, SYS_umask,
                            SYS_sendto,     SYS_sendmsg, SYS_recvmsg,    SYS_accept4,    SYS_prlimit64});
     filter.expect(kAllow, {SYS_clone}, {CLONE_VM | CLONE_VFORK | SIGCHLD});
     filter.expect(kAllow, {SYS_clone}, {CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD});
@@ -192,7 +159,7 @@ TEST_CASE("every change of a name, of content or of metadata goes to the broker"
       filter.expect(trap, {SYS_open}, {1, flags});
 #endif
     }
-    filter.expect(filter.has(kLeaveOpenat2) ? kAllow : trap, {SYS_openat2});
+    filter.expect(trap, {SYS_openat2});
     filter.expect(trap, {SYS_mkdirat, SYS_mknodat, SYS_symlinkat, SYS_linkat, SYS_renameat, SYS_renameat2, SYS_unlinkat,
                          SYS_truncate, SYS_fchmod, SYS_fchmodat, sys::kFchmodat2, SYS_setxattr, SYS_lsetxattr,
                          SYS_fsetxattr, SYS_removexattr, SYS_lremovexattr, SYS_fremovexattr});
@@ -230,6 +197,36 @@ TEST_CASE("calls that are aimed at a process or a shared object go to the broker
         filter.has(kNoNamespaces) ? stopped : kAllow,
         {SYS_shmget, SYS_shmat, SYS_shmctl, SYS_semget, SYS_semop, SYS_semctl, SYS_msgget, SYS_msgsnd, SYS_msgrcv});
   });
+}
+
+TEST_CASE("a job is spared only the traps that it has no need of") {
+  const Host host{.landlock_abi = 9, .landlock_scopes = true, .pidfd_getfd = true};
+  const auto filter_for = [](const Host& on, JobTraits job) {
+    return Filter{0, command_filter(make_plan({}, on), on, job)};
+  };
+  Host bare = host;
+  bare.no_namespaces = bare.no_tracer = "refused";
+  filter_for(host, {}).expect(kAllow, {SYS_utimensat});
+  filter_for(host, {.has_file_as_stream = true}).expect(kTrap, {SYS_utimensat});
+  filter_for(bare, {}).expect(kTrap, {SYS_utimensat});
+  filter_for(host, {}).expect(kTrap, {SYS_openat2, SYS_landlock_restrict_self, SYS_ptrace, SYS_fchmod});
+  filter_for(host, {.is_worker = true}).expect(kAllow, {SYS_openat2, SYS_landlock_restrict_self});
+  for (const std::uint64_t signal : {SIGINT, SIGALRM, SIGCHLD, SIGWINCH, 34, 64}) {
+    filter_for(host, {}).expect(kTrap, {SYS_rt_sigaction}, {signal, 1});
+    filter_for(host, {}).expect(kAllow, {SYS_rt_sigaction}, {signal, 0});
+    filter_for(bare, {}).expect(kAllow, {SYS_rt_sigaction}, {signal, 1});
+  }
+  CHECK(filter_for(host, {}).answer(SYS_utimensat, {}, AUDIT_ARCH_I386) == kKill);
+}
+
+TEST_CASE("the supervisor can start no program, and has no more of the kernel than a command") {
+  const Filter filter{kForSupervisor};
+  filter.expect(refuse(EPERM), {SYS_execve, SYS_execveat, SYS_mount, SYS_bpf, SYS_keyctl, SYS_setns});
+  filter.expect(refuse(EPERM), {SYS_ioctl}, {0, TIOCSTI});
+  filter.expect(refuse(EPERM), {SYS_unshare}, {CLONE_NEWUSER});
+  filter.expect(refuse(EAFNOSUPPORT), {SYS_socket}, {AF_VSOCK, SOCK_STREAM});
+  filter.expect(refuse(ENOSYS), {SYS_io_uring_setup});
+  filter.expect(kAllow, {SYS_mkdirat, SYS_ptrace, SYS_process_vm_readv, SYS_connect});
 }
 
 TEST_CASE("a filter without a broker traps nothing") {

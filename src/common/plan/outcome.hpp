@@ -20,7 +20,8 @@ struct Denial {
     address,         // target: "ADDRESS:PORT" or "[ADDRESS]:PORT", or "udp" where no such socket can be made.
     host,            // target: "HOST:PORT", refused by the proxy.
     process,         // target: a process id.
-    last = process,
+    not_served,      // target: an absolute path. The call is allowed, but could not be made as it is unconfined.
+    last = not_served,
   };
   Kind kind = Kind::write;
   std::string operation;  // "open", "rename", "connect" and so on.

@@ -35,9 +35,10 @@ struct Host {
   std::string no_seccomp;
   std::string no_namespaces;
   std::string no_broker;
+  std::string no_tracer;  // Without one, a signal can make a trapped call fail with EINTR.
   bool pidfd_getfd = false;
   bool nested = false;  // Inside another Beneath, which holds the guarantees.
-  WIRE_FIELDS(landlock_abi, landlock_scopes, no_seccomp, no_namespaces, no_broker, pidfd_getfd, nested)
+  WIRE_FIELDS(landlock_abi, landlock_scopes, no_seccomp, no_namespaces, no_broker, no_tracer, pidfd_getfd, nested)
 };
 
 // The part of a policy that bears on the choice of mechanisms.

@@ -230,6 +230,10 @@ bool ProtectedNames::seals_config(std::string_view path, Change change) const {
          !tree_of(path).empty() && !is_judged_by_name(path) && !matches_any(unprotect_, path);
 }
 
+bool ProtectedNames::depends_on_place(std::string_view from, std::string_view to) const {
+  return may_hold_listed(to) || place_of(to) != GitPlace::content || place_of(from) != GitPlace::content;
+}
+
 bool ProtectedNames::may_hold_listed(std::string_view directory) const {
   if (std::ranges::any_of(pins_->list, [&](const Pin& pin) { return is_below(directory, pin.path); })) return true;
   const auto relative = relative_to(protection_.root, directory);

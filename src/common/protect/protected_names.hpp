@@ -41,6 +41,8 @@ class ProtectedNames {
   // Whether a directory would turn what it holds into parts of a git directory, so that it may only be copied there.
   bool must_be_copied(std::string_view from, std::string_view to) const;
 
+  // Whether a name below a directory could be judged otherwise once that has moved.
+  bool depends_on_place(std::string_view from, std::string_view to) const;
   // Whether the change would make a protected config of the ordinary file beside `path`.
   bool seals_config(std::string_view path, Change change) const;
 

@@ -143,12 +143,18 @@ std::string diagnosis_table(const Diagnosis& diagnosis) {
     return cat("  ", padded(name, 18), value, '\n');
   };
   const auto offered = [](const std::string& missing) { return missing.empty() ? "yes" : "no: " + printable(missing); };
-  std::string text = cat("This host\n", row("Linux", printable(kernel_release())),
-                         row("Landlock", host.landlock_abi > 0 ? cat("ABI ", host.landlock_abi) : "no"),
-                         row("Landlock scopes", host.landlock_scopes ? "yes" : "no"),
-                         row("seccomp", offered(host.no_seccomp)), row("namespaces", offered(host.no_namespaces)),
-                         row("broker", offered(host.no_broker)), row("pidfd_getfd", host.pidfd_getfd ? "yes" : "no"),
-                         row("inside Beneath", host.nested ? "yes" : "no"), "\nGuarantees\n");
+  std::string text =
+      cat("This host\n", row("Linux", printable(kernel_release())),
+          row("Landlock", host.landlock_abi > 0 ? cat("ABI ", host.landlock_abi) : "no"),
+          row("Landlock scopes", host.landlock_scopes ? "yes" : "no"), row("seccomp", offered(host.no_seccomp)),
+          row("namespaces", offered(host.no_namespaces)), row("broker", offered(host.no_broker)),
+          row("signal tracer",
+              offered(host.no_tracer) +
+                  (host.no_tracer.empty()
+                       ? ""
+                       : ", so a signal handler without SA_RESTART can make a write call fail with EINTR")),
+          row("pidfd_getfd", host.pidfd_getfd ? "yes" : "no"), row("inside Beneath", host.nested ? "yes" : "no"),
+          "\nGuarantees\n");
   for (const Holding& holding : plan.holdings) text += row(name_of(holding.guarantee), how_held(holding));
   const Result<> accepted = check_plan(plan);
   return cat(text, '\n',
@@ -170,7 +176,7 @@ std::string diagnosis_json(const Diagnosis& diagnosis) {
   offer["nested"] = host.nested;
   for (const auto& [name, missing] :
        {std::pair{"seccomp", &host.no_seccomp}, std::pair{"namespaces", &host.no_namespaces},
-        std::pair{"broker", &host.no_broker}}) {
+        std::pair{"broker", &host.no_broker}, {"tracer", &host.no_tracer}}) {
     offer[name] = {{"available", missing->empty()}, {"cause", or_null(*missing)}};
   }
   for (const Holding& holding : plan.holdings) {

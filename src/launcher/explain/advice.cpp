@@ -149,6 +149,8 @@ Advice advise_by_kind(const Denial& denial, const Spec& spec) {
       return advise_on_address(denial, spec);
     case Denial::Kind::host:
       return advise_on_host(denial);
+    case Denial::Kind::not_served:
+      return {cat("change ", relative_to(spec.root(), denial.target).value_or(denial.target))};
     case Denial::Kind::process:
       break;
   }

@@ -39,7 +39,8 @@ std::string spell(const Line& line) {
 }
 
 bool concerns_a_name(const Denial& denial) {
-  return denial.kind == Denial::Kind::protected_name || denial.kind == Denial::Kind::set_aside;
+  return denial.kind == Denial::Kind::protected_name || denial.kind == Denial::Kind::set_aside ||
+         denial.kind == Denial::Kind::not_served;
 }
 
 }  // namespace

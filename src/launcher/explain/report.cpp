@@ -16,7 +16,7 @@ namespace beneath {
 namespace {
 
 constexpr auto kKinds = std::to_array<const char*>(
-    {"write", "metadata", "protected_name", "set_aside", "socket", "address", "host", "process"});
+    {"write", "metadata", "protected_name", "set_aside", "socket", "address", "host", "process", "not_served"});
 static_assert(kKinds.size() == static_cast<std::size_t>(Denial::Kind::last) + 1);
 constexpr auto kEnds =
     std::to_array<const char*>({"exited", "signalled", "timed_out", "cancelled", "not_found", "not_executable"});

@@ -1,0 +1,278 @@
+#include "sandbox-helper/broker/commit.hpp"
+
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include <csignal>
+#include <thread>
+
+#include "common/base/file.hpp"
+#include "common/base/text.hpp"
+#include "sandbox-helper/broker/apply.hpp"
+
+namespace beneath::broker {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Another change has a file in hand for microseconds, unless its broker has been stopped.
+constexpr auto kPatience = 5s;
+constexpr int kQuickAttempts = 20;
+
+bool is_nameless(const Entry& entry) { return !entry.parent && !entry.unsearchable; }
+
+bool has_other_names(const Entry& entry) {
+  return entry.file && !entry.is(S_IFDIR) && entry.file->stx_nlink > (is_nameless(entry) ? 0U : 1U);
+}
+
+bool has_entries(const Location& location) {
+  const auto entries = list_directory(location.parent.get(), location.name);
+  return entries && !entries->empty();
+}
+
+Result<> require_writable(const Entry& entry) {
+  const int failed = entry.object ? ::access(path_of_fd(entry.object.get()).c_str(), W_OK)
+                                  : ::faccessat(entry.parent.get(), entry.name.c_str(), W_OK, 0);
+  return failed != 0 ? error(errno) : Result<>();
+}
+
+// The kernel would hold us to our own limit.
+Result<> obey_size_limit(TrappedCall& call, const Mutation& mutation, const Entry& entry) {
+  const auto* truncate = mutation.as<Truncate>();
+  if (truncate == nullptr || !entry.is(S_IFREG)) return {};
+  rlimit limit{};
+  if (::prlimit(call.tid(), RLIMIT_FSIZE, nullptr, &limit) != 0) return error(errno);
+  if (static_cast<rlim_t>(truncate->length) <= std::max<rlim_t>(limit.rlim_cur, entry.file->stx_size)) return {};
+  TRY(require_writable(entry));
+  ::syscall(SYS_tgkill, TRY(call.process()), call.tid(), SIGXFSZ);
+  return error(EFBIG);
+}
+
+// Runs `act` as the caller would have: with its umask, and in its own Landlock domain.
+CallResult in_callers_place(TrappedCall& call, const Mutation& mutation, const std::function<CallResult()>& act) {
+  const auto* open = mutation.as<Open>();
+  std::optional<UmaskLoan> umask;
+  if (open != nullptr ? open->has(O_CREAT | Open::kTmpfile) : mutation.is<MakeDirectory, MakeNode, MakeSocket>()) {
+    umask.emplace(TRY(call.state()).umask);
+  }
+  return call.as_caller(act);
+}
+
+}  // namespace
+
+CallResult Committer::commit(TrappedCall& call, const Mutation& mutation, const Otherwise& elsewhere) {
+  vetting_.settle(false);
+  Progress progress{call, mutation};
+  if (!mutation.subject.path) {
+    progress.file = TRY(open_file_of(call, bounds_.context().host, mutation.subject.fd));
+    if (is_newest(progress.file.get())) return apply_to_file(mutation, progress.file.get());
+  }
+  Clock::duration waited{};
+  for (int attempts = 0; waited < kPatience; ++attempts) {
+    if (Attempt result = attempt(progress, elsewhere)) return std::move(*result);
+    if (!call.is_waiting()) return error(ESRCH);
+    if (attempts < kQuickAttempts) {
+      std::this_thread::yield();
+      continue;
+    }
+    call.make_way();
+    const auto pause = std::min<Clock::duration>(50us + waited / 4, 10ms);
+    std::this_thread::sleep_for(pause);
+    waited += pause;
+  }
+  bounds_.log().note(Denial::Kind::not_served, mutation.operation, progress.path,
+                     "a sandbox of this workspace that is stopped or stuck has it in hand");
+  return error(EBUSY);
+}
+
+Committer::Attempt Committer::attempt(Progress& progress, const Otherwise& elsewhere) {
+  const Mutation& mutation = progress.mutation;
+  Locks::Held held(locks_);
+  if (!held.take_paths(progress.alone)) return std::nullopt;
+
+  Survey found = survey(progress.call, bounds_, mutation, progress.file);
+  if (auto* settled = std::get_if<CallResult>(&found)) return std::move(*settled);
+  if (auto* other = std::get_if<Elsewhere>(&found)) {
+    held.release();
+    return elsewhere(std::move(other->entry));
+  }
+  Site& site = std::get<Site>(found);
+  progress.path = site.at.path;
+  if (!lock_files(progress, site, held)) return std::nullopt;
+
+  Ruling ruling = guard_.judge(mutation, site);
+  if (ruling.kind == Ruling::Kind::refuse) return refusal(mutation, site.at, std::move(ruling));
+  if (ruling.kind == Ruling::Kind::copy_instead) return error(EXDEV);
+  if (ruling.must_be_alone && !std::exchange(progress.alone, true)) return std::nullopt;
+  if (const auto within = obey_size_limit(progress.call, mutation, site.at); !within) return Failure(within.error());
+
+  // A file that is itself a grant was named by the user, other names and all.
+  const Place* place = bounds_.context().places.writable_around(site.at.path);
+  const bool alters = ruling.kind == Ruling::Kind::allow && alters_file(mutation, site.at) &&
+                      (place == nullptr || place->path != site.at.path);
+  const Entry& file = mutation.is<MakeLink>() ? site.from : site.at;
+  if (has_other_names(file) && (alters || is_nameless(file))) {
+    const auto names = own_names(progress, file, held);
+    if (!names) return std::nullopt;
+    if (names->paths.size() + names->unseen < file.file->stx_nlink)
+      return mutation.is<MakeLink>() ? error(EXDEV) : make_on_copy(progress, file, names->paths, held);
+  }
+
+  // The change is allowed, and nothing has been touched. A journal saves here what it is about to destroy.
+  if (ruling.kind == Ruling::Kind::vet) return make_vetted(progress, site, ruling.vetted);
+  if (ruling.seals_config) {
+    if (const auto sealed = vetting_.seal_config_beside(mutation.operation, site.at); !sealed)
+      return Failure(sealed.error());
+  }
+  return make(progress, site);
+}
+
+bool Committer::lock_files(const Progress& progress, Site& site, Locks::Held& held) {
+  const bool alone = progress.mutation.is_on_names() || progress.copy.has_value();
+  return std::ranges::all_of(std::array{&site.at, &site.from}, [&](Entry* entry) {
+    return !entry->file || (held.take_file(*entry->file, alone) && is_still_there(*entry));
+  });
+}
+
+CallResult Committer::refusal(const Mutation& mutation, const Entry& entry, Ruling ruling) {
+  // What would fail anyway is no denial. Programs try to remove the parents of what they have removed, for one.
+  const auto* open = mutation.as<Open>();
+  if ((mutation.only_makes_name() || (open != nullptr && open->is_exclusive())) && entry.status()) return error(EEXIST);
+  const auto* remove = mutation.as<Remove>();
+  if (remove != nullptr && remove->flags == AT_REMOVEDIR && entry.is(S_IFDIR) && has_entries(entry))
+    return error(ENOTEMPTY);
+  return guard_.refuse(mutation.operation, ruling.path, std::move(ruling.rule));
+}
+
+CallResult Committer::make_vetted(Progress& progress, const Site& site, Vetted kind) {
+  const Mutation& mutation = progress.mutation;
+  return in_callers_place(progress.call, mutation, [&]() -> CallResult {
+    if (const auto* open = mutation.as<Open>()) {
+      if (open->is_exclusive() && site.at.status()) return error(EEXIST);
+      return vetting_.open(kind, site.at, site.at.file.has_value(), open->flags, open->mode);
+    }
+    const auto* rename = mutation.as<Rename>();
+    TRY(vetting_.install(kind, site.from, site.at, rename != nullptr && rename->flags != RENAME_NOREPLACE));
+    return rename != nullptr ? relay(::unlinkat(site.from.parent.get(), site.from.name.c_str(), 0)) : Reply{};
+  });
+}
+
+std::optional<LinkCensus::Names> Committer::own_names(Progress& progress, const Entry& entry, Locks::Held& held) {
+  if (entry.parent) census_.note_name(*entry.file, entry.path);
+  LinkCensus::Names names = census_.names_of(*entry.file);
+  if (!names.settled && !std::exchange(progress.has_walked, true)) {
+    held.release();
+    progress.call.make_way();
+    census_.walk(progress.call, *entry.file);
+    return std::nullopt;
+  }
+  // A protected name counts as one outside.
+  std::erase_if(names.paths, [&](const std::string& path) { return path != entry.path && guard_.protects(path); });
+  // The name of a file that is a mount is not one of its links.
+  if (entry.parent && names.unseen == 0 && std::ranges::count(names.paths, entry.path) == 0) names = {};
+  return names;
+}
+
+Committer::Attempt Committer::make_on_copy(Progress& progress, const Entry& entry,
+                                           const std::vector<std::string>& names, Locks::Held& held) {
+  const Mutation& mutation = progress.mutation;
+  const auto refuse = [&](const Error& cause) {
+    bounds_.log().note(Denial::Kind::not_served, mutation.operation, entry.path,
+                       cat("it has a hard link that must not change, and cannot be given a copy: ", cause.message));
+    return error(cause.error_number);
+  };
+  const auto* open = mutation.as<Open>();
+  if (mutation.is<Open, Truncate>()) {
+    if (const auto writable = require_writable(entry); !writable) return Failure(writable.error());
+  }
+  if (names.empty()) return refuse({.message = "its name cannot be replaced", .error_number = EPERM});
+  if (!progress.copy) {
+    held.release();
+    progress.call.make_way();
+    auto copy = PrivateCopy::make(progress.call, entry, open == nullptr || !open->has(O_TRUNC));
+    if (!copy) return refuse(copy.error());
+    progress.copy.emplace(std::move(*copy));
+    return std::nullopt;
+  }
+  if (!progress.copy->is_of(*entry.file)) {
+    return refuse({.message = "it changed while it was copied", .error_number = EBUSY});
+  }
+
+  // The change is tried while no name leads to the copy, so that a failure leaves the links as they were.
+  const PrivateCopy copy = std::move(*progress.copy);
+  progress.copy.reset();
+  CallResult result = progress.call.as_caller([&] { return apply_to_file(mutation, copy.fd()); });
+  if (!result) return result;
+  result->descriptor.reset();
+  const auto status = status_of(copy.fd());
+  if (!status || !held.take_file(*status, true)) return std::nullopt;
+  if (const auto installed = copy.install(bounds_.context().places, names); !installed)
+    return refuse(installed.error());
+  for (const std::string& name : names) {
+    census_.forget_name(*entry.file, name);
+    if (names.size() > 1) census_.note_name(*status, name);
+    bounds_.note_made(locate_true_name(bounds_.context().places, name));
+  }
+  // A descriptor must come by the real name, which /proc shows.
+  return open != nullptr ? Attempt() : Attempt(std::move(result));
+}
+
+Committer::Attempt Committer::make(Progress& progress, const Site& site) {
+  TrappedCall& call = progress.call;
+  const Mutation& mutation = progress.mutation;
+  const Entry& entry = site.at;
+  const auto* open = mutation.as<Open>();
+  // Another thread could take the caller's last free descriptor, so the file is emptied only once it has been given.
+  const bool truncate_later = open != nullptr && open->has(O_TRUNC) && open->has(O_ACCMODE) &&
+                              alters_file(mutation, entry) && (entry.file->stx_attributes & STATX_ATTR_APPEND) == 0 &&
+                              !call.has_own_domain() && !call.state().value_or(TrappedCall::State{}).only_thread;
+  CallResult result = in_callers_place(call, mutation, [&] { return apply(mutation, site, truncate_later); });
+  if (!result) {
+    const auto* rename = mutation.as<Rename>();
+    const bool may_exist = (open != nullptr && !open->is_exclusive()) || (rename != nullptr && rename->flags == 0);
+    const bool turned_up = may_exist && !entry.file && result.error().error_number == EEXIST;
+    return turned_up ? Attempt() : Attempt(std::move(result));
+  }
+  if (open != nullptr) {
+    const Fd file = std::move(result->descriptor);
+    const auto made = creates_name(mutation, entry) ? status_of(file.get()) : std::nullopt;
+    result = call.give(file.get(), open->has(O_CLOEXEC));
+    if (result && truncate_later && ::ftruncate(file.get(), 0) != 0) return error(errno);
+    if (!result && made) {
+      Locks::Held held(locks_);
+      Entry stray{locate_true_name(bounds_.context().places, entry.path), made};
+      if (held.take_file(*made, true) && stray.parent && is_still_there(stray))
+        apply({"open", Remove{}}, {std::move(stray)});
+    }
+    if (!result) return result;
+    const std::lock_guard lock(mutex_);
+    if (made) newest_ = (made->stx_mask & STATX_BTIME) != 0 ? std::optional(id_of(*made)) : std::nullopt;
+  }
+  note_done(mutation, site);
+  return result;
+}
+
+void Committer::note_done(const Mutation& mutation, const Site& site) {
+  const auto& [to, from] = site;
+  const auto* rename = mutation.as<Rename>();
+  if (creates_name(mutation, to) || rename != nullptr) bounds_.note_made(to);
+  if (rename != nullptr && rename->flags == RENAME_EXCHANGE) bounds_.note_made(from);
+  if (mutation.is<Remove, Rename>() && to.file) census_.forget_name(*to.file, to.path);
+  const bool replaces = rename != nullptr && rename->flags == 0 && to.file && id_of(*to.file) != id_of(*from.file);
+  if (mutation.is<Remove>() || replaces) census_.note_unlink(*to.file);
+  if (mutation.is<MakeLink>()) census_.note_link(*from.file, !is_nameless(from));
+  if (rename != nullptr) census_.forget_name(*from.file, from.path);
+  if (mutation.is<MakeLink>() && from.parent) census_.note_name(*from.file, from.path);
+  if (mutation.is<MakeLink>() || (rename != nullptr && has_other_names(from))) census_.note_name(*from.file, to.path);
+  guard_.note_done(mutation, site);
+}
+
+// Programs set the times and mode of the file that they have just made. No name of it can have become protected since,
+// so it need not be looked for and judged again.
+bool Committer::is_newest(int file) {
+  const auto status = status_of(file);
+  const std::lock_guard lock(mutex_);
+  return status && status->stx_nlink == 1 && id_of(*status) == newest_;
+}
+
+}  // namespace beneath::broker

@@ -1,0 +1,166 @@
+#include "sandbox-helper/broker/private_copy.hpp"
+
+#include <sys/ioctl.h>
+#include <sys/sendfile.h>
+#include <sys/xattr.h>
+
+#include <map>
+
+#include "common/base/file.hpp"
+#include "common/base/text.hpp"
+#include "sandbox-helper/step.hpp"
+
+namespace beneath::broker {
+namespace {
+
+Failure because(std::string reason, int error_number) {
+  return Failure(Error{.message = std::move(reason), .error_number = error_number});
+}
+
+// The kernel gives a write lease only on a file that nobody else has open or mapped.
+Result<> take_lease(int file) {
+  if (::fcntl(file, F_SETLEASE, F_WRLCK) == 0) return {};
+  if (errno == EAGAIN) return because("some process has it open", EBUSY);
+  return because("it cannot be told whether some process has it open", EBUSY);
+}
+
+Result<> copy_data(const TrappedCall& call, int from, int to, off_t size) {
+  constexpr off_t kChunk = 8 << 20;
+  if (::ioctl(to, FICLONE, from) == 0) return {};
+  TRY(checked(::ftruncate(to, size), "its length"));
+  // Holes stay holes.
+  for (off_t at = 0; (at = ::lseek(from, at, SEEK_DATA)) >= 0;) {
+    const off_t end = ::lseek(from, at, SEEK_HOLE);
+    TRY(checked(end < 0 ? end : ::lseek(to, at, SEEK_SET), "its content"));
+    while (at < end) {
+      if (!call.is_waiting()) return error(ESRCH);
+      const ssize_t count = TEMP_FAILURE_RETRY(::sendfile(to, from, &at, std::min(kChunk, end - at)));
+      if (count <= 0) return fail_errno("its content", count == 0 ? EBUSY : errno);
+    }
+  }
+  return errno == ENXIO ? Result<>() : fail_errno("its content");
+}
+
+Result<std::map<std::string, std::string>> attributes_of(int file) {
+  std::map<std::string, std::string> attributes;
+  std::string list(XATTR_LIST_MAX, '\0');
+  const ssize_t length = ::flistxattr(file, list.data(), list.size());
+  if (length < 0 && errno != EOPNOTSUPP) return fail_errno("its attributes");
+  list.resize(std::max<ssize_t>(length, 0));
+  for (const std::string_view word : split(list, '\0')) {
+    const std::string name(word);
+    std::string value(XATTR_SIZE_MAX, '\0');
+    const ssize_t size = ::fgetxattr(file, name.c_str(), value.data(), value.size());
+    if (size < 0) return fail_errno(name);
+    attributes[name] = value.substr(0, size);
+  }
+  return attributes;
+}
+
+// ACLs are among them, and the copy may have inherited one from its directory.
+Result<> copy_attributes(int from, int to) {
+  const auto wanted = TRY(attributes_of(from));
+  const auto present = TRY(attributes_of(to));
+  for (const bool acls : {false, true}) {
+    // An ACL may take away our right to set the others.
+    for (const auto& [name, value] : wanted) {
+      if (name.starts_with("system.") != acls || (present.contains(name) && present.at(name) == value)) continue;
+      if (::fsetxattr(to, name.c_str(), value.data(), value.size(), 0) == 0) continue;
+      return because(acls ? "its ACL cannot be copied" : cat("its attribute ", name, " cannot be copied"), EPERM);
+    }
+  }
+  for (const auto& [name, value] : present) {
+    if (!wanted.contains(name)) TRY(checked(::fremovexattr(to, name.c_str()), name));
+  }
+  return {};
+}
+
+Result<> copy_flags(int from, int to) {
+  constexpr int kChosen = FS_SYNC_FL | FS_IMMUTABLE_FL | FS_APPEND_FL | FS_NODUMP_FL | FS_NOATIME_FL | FS_NOCOW_FL;
+  int wanted = 0;
+  int present = 0;
+  if (::ioctl(from, FS_IOC_GETFLAGS, &wanted) != 0 || ::ioctl(to, FS_IOC_GETFLAGS, &present) != 0) return {};
+  const int merged = (present & ~kChosen) | (wanted & kChosen);
+  return merged == present ? Result<>() : checked(::ioctl(to, FS_IOC_SETFLAGS, &merged), "its flags");
+}
+
+}  // namespace
+
+Result<PrivateCopy> PrivateCopy::make(const TrappedCall& call, const Entry& original, bool keep_content) {
+  if (!original.is(S_IFREG)) return because("it is not a regular file", EPERM);
+  if (!original.parent) return because("its name cannot be reached", EPERM);
+  if (original.file->stx_uid != ::geteuid()) return because("it is another user's", EPERM);
+  PrivateCopy made;
+  made.directory_ = TRY(open_at(original.parent.get(), ".", O_PATH));
+  made.original_ = TRY(open_at(made.directory_.get(), original.name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
+  const int from = made.original_.get();
+  // The lease is not kept while we copy, since it would hold up whoever opens the file.
+  TRY(take_lease(from));
+  ::fcntl(from, F_SETLEASE, F_UNLCK);
+  const Status& status = made.as_copied_ = status_of(from).value_or(Status{});
+
+  auto copy = open_at(made.directory_.get(), ".", O_TMPFILE | O_RDWR, 0);
+  if (!copy && copy.error().error_number == EOPNOTSUPP) {
+    made.draft_ = ".beneath-" + random_name(8);
+    copy = open_at(made.directory_.get(), made.draft_, O_RDWR | O_CREAT | O_EXCL, 0);
+  }
+  if (!copy) return fail_errno("no copy can be made beside it", copy.error().error_number);
+  made.copy_ = std::move(*copy);
+  const int to = made.fd();
+  TRY(checked(::fchmod(to, S_IRUSR | S_IWUSR), "its mode"));
+  TRY(copy_flags(from, to));
+  if (keep_content) TRY(copy_data(call, from, to, static_cast<off_t>(status.stx_size)));
+  // Before the mode, from which a change of group takes the special bits.
+  if (status_of(to).value_or(Status{}).stx_gid != status.stx_gid && ::fchown(to, -1, status.stx_gid) != 0) {
+    return because("its group cannot be given to a copy", EPERM);
+  }
+  TRY(copy_attributes(from, to));
+  if (::fchmod(to, status.stx_mode) != 0 || status_of(to).value_or(Status{}).stx_mode != status.stx_mode) {
+    return because("its mode cannot be given to a copy", EPERM);
+  }
+  const std::array<timespec, 2> times{
+      {{status.stx_atime.tv_sec, status.stx_atime.tv_nsec}, {status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec}}};
+  if (keep_content) TRY(checked(::futimens(to, times.data()), "its times"));
+  // While we have it open for writing, nobody can run it.
+  made.copy_ = TRY(open_at(AT_FDCWD, path_of_fd(to), O_PATH));
+  return made;
+}
+
+PrivateCopy::~PrivateCopy() {
+  if (directory_ && !draft_.empty()) ::unlinkat(directory_.get(), draft_.c_str(), 0);
+}
+
+bool PrivateCopy::is_of(const Status& file) const {
+  const auto stamp = [](const Status& status) {
+    return std::tuple(id_of(status), status.stx_size, status.stx_mode, status.stx_mtime.tv_sec,
+                      status.stx_mtime.tv_nsec, status.stx_ctime.tv_sec, status.stx_ctime.tv_nsec);
+  };
+  return stamp(file) == stamp(as_copied_);
+}
+
+Result<> PrivateCopy::install(const Places& places, const std::vector<std::string>& paths) const {
+  // It ends when we close the file.
+  TRY(take_lease(original_.get()));
+  if (!is_of(status_of(original_.get()).value_or(Status{}))) return because("it changed while it was copied", EBUSY);
+  // All the new names are made before any old one is replaced, so that a failure splits nothing.
+  const std::string draft = ".beneath-" + random_name(8);
+  std::vector<Location> drafted;
+  Result<> done;
+  for (const std::string& path : paths) {
+    Location name = locate_true_name(places, path);
+    done = checked(::linkat(AT_FDCWD, path_of_fd(fd()).c_str(), name.parent.get(), cat(draft, drafted.size()).c_str(),
+                            AT_SYMLINK_FOLLOW),
+                   "no copy can be made beside " + path);
+    if (!done) break;
+    drafted.push_back(std::move(name));
+  }
+  for (std::size_t index = 0; index < drafted.size(); ++index) {
+    const int parent = drafted[index].parent.get();
+    const std::string name = cat(draft, index);
+    if (done) done = checked(::renameat(parent, name.c_str(), parent, drafted[index].name.c_str()), paths[index]);
+    if (!done) ::unlinkat(parent, name.c_str(), 0);
+  }
+  return done;
+}
+
+}  // namespace beneath::broker
