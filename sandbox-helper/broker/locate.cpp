@@ -12,8 +12,8 @@
 
 #include "common/base/file.hpp"
 #include "common/base/path.hpp"
+#include "common/base/pending_path.hpp"
 #include "common/base/text.hpp"
-#include "common/kernel/limits.hpp"
 
 namespace beneath::broker {
 namespace {
@@ -98,58 +98,71 @@ Result<Location> locate_in(const Places& places, const Fd& parent, const Parts& 
 
 class CallerResolver {
  public:
-  CallerResolver(TrappedCall& call, const Places& places) : call_(call), places_(places) {}
+  CallerResolver(TrappedCall& call, const Places& places, Fd start, const std::string& text)
+      : call_(call), places_(places), current_(std::move(start)), pending_(text) {}
 
-  Result<Location> to_last(Fd current, const std::string& text, Last last) {
-    Parts parts(text);
-    current = TRY(through(std::move(current), parts.directory));
-    if (parts.is_dots()) {
-      if (last == Last::entry) return error(EINVAL);
-      return locate_object(places_, TRY(through(std::move(current), parts.name)));
+  Result<Location> run(Last last) {
+    while (!pending_.empty()) {
+      const PendingPath::Component next = pending_.take();
+      if (next.is_top()) current_ = TRY(open_at(AT_FDCWD, "/", O_PATH));
+      const std::string name(next.is_top() ? "." : next.name);
+      if (!pending_.at_last_name()) {
+        if (!next.is_top() && !name.empty()) TRY(enter(name));
+        continue;
+      }
+      const Parts parts(pending_.empty() ? name : name + "/");
+      if (parts.is_dots() && last == Last::entry) return error(EINVAL);
+      if (!parts.is_dots()) {
+        const Fd link = parts.follows(last) ? open_link(name) : Fd();
+        if (!link) return locate_in(places_, current_, parts);
+        if (TRY(follow(link, name))) continue;
+      }
+      const int flags = O_PATH | (parts.trailing_slash ? O_DIRECTORY : 0);
+      return locate_object(places_, TRY(open_at(current_.get(), name, flags)));
     }
-    if (!parts.follows(last) || !read_link(current.get(), parts.name)) return locate_in(places_, current, parts);
-    const auto target = TRY(target_of(current, parts.name));
-    if (target) return to_last(std::move(current), parts.trailing_slash ? *target + "/" : *target, Last::followed);
-    return locate_object(places_,
-                         TRY(open_at(current.get(), parts.name, O_PATH | (parts.trailing_slash ? O_DIRECTORY : 0))));
+    return error(ENOENT);
   }
 
  private:
-  // Nothing for a link in /proc that stands for an open file, which only the kernel can follow.
-  Result<std::optional<std::string>> target_of(const Fd& directory, const std::string& name) {
-    if (++links_ > kMaxLinks) return error(ELOOP);
-    struct statfs filesystem{};
-    if (::fstatfs(directory.get(), &filesystem) == 0 && filesystem.f_type == PROC_SUPER_MAGIC) {
-      if (name == "self") return cat(TRY(call_.process()));
-      if (name == "thread-self") return cat(TRY(call_.process()), "/task/", call_.tid());
-      return std::nullopt;
-    }
-    return TRY(read_link(directory.get(), name));
+  // Empty if it is no link.
+  Fd open_link(const std::string& name) const {
+    Fd entry(::openat(current_.get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    return entry && S_ISLNK(status_of(entry.get()).value_or(Status{}).stx_mode) ? std::move(entry) : Fd();
   }
 
-  Result<Fd> through(Fd current, std::string_view text) {
-    if (text.starts_with('/')) current = TRY(open_at(AT_FDCWD, "/", O_PATH));
-    for (const std::string_view part : split(text, '/')) {
-      const std::string name(part);
-      auto next = open_at(current.get(), name, O_PATH | O_DIRECTORY | O_NOFOLLOW);
-      if (!next && read_link(current.get(), name)) {
-        const auto target = TRY(target_of(current, name));
-        next = target ? through(std::move(current), *target) : open_at(current.get(), name, O_PATH | O_DIRECTORY);
-      }
-      current = TRY(std::move(next));
+  // False for a link in /proc that stands for an open file, which only the kernel can follow.
+  Result<bool> follow(const Fd& link, const std::string& name) {
+    struct statfs filesystem{};
+    if (::fstatfs(link.get(), &filesystem) != 0 || filesystem.f_type != PROC_SUPER_MAGIC) {
+      TRY(pending_.follow(link.get()));
+      return true;
     }
-    return current;
+    std::string target;
+    if (name == "self" || name == "thread-self") target = cat(TRY(call_.process()));
+    if (name == "thread-self") target += cat("/task/", call_.tid());
+    return !TRY(pending_.follow(link.get(), std::move(target))).empty();
+  }
+
+  Result<> enter(const std::string& name) {
+    auto next = open_at(current_.get(), name, O_PATH | O_DIRECTORY | O_NOFOLLOW);
+    if (const Fd link = next ? Fd() : open_link(name)) {
+      if (TRY(follow(link, name))) return {};
+      next = open_at(current_.get(), name, O_PATH | O_DIRECTORY);
+    }
+    current_ = TRY(std::move(next));
+    return {};
   }
 
   TrappedCall& call_;
   const Places& places_;
-  std::size_t links_ = 0;
+  Fd current_;
+  PendingPath pending_;
 };
 
 // With openat2's restrictions the kernel does the walking, so that they mean just what they would have.
 Result<Location> locate_restricted(const Places& places, const Fd& start, std::string text, Last last,
                                    std::uint64_t resolve) {
-  for (std::size_t links = 0; links <= kMaxLinks; ++links) {
+  for (std::size_t links = 0; links <= PendingPath::kMaxLinks; ++links) {
     Fd object =
         open_resolved(start.get(), text.c_str(), O_PATH | (last == Last::followed ? 0 : O_NOFOLLOW), 0, resolve);
     if (object) return locate_object(places, std::move(object));
@@ -227,7 +240,7 @@ Result<Location> locate(TrappedCall& call, const Places& places, int directory, 
   Fd start = TRY(call.open_place(text.starts_with('/') && (resolve & RESOLVE_IN_ROOT) == 0 ? AT_FDCWD : directory));
   if (resolve != 0) return locate_restricted(places, start, text, last, resolve);
   if (!text.starts_with('/') && !S_ISDIR(status_of(start.get()).value_or(Status{}).stx_mode)) return error(ENOTDIR);
-  return CallerResolver(call, places).to_last(std::move(start), text, last);
+  return CallerResolver(call, places, std::move(start), text).run(last);
 }
 
 }  // namespace beneath::broker

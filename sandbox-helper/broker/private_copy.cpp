@@ -2,12 +2,10 @@
 
 #include <sys/ioctl.h>
 #include <sys/sendfile.h>
-#include <sys/xattr.h>
-
-#include <map>
 
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
+#include "common/kernel/extended_attributes.hpp"
 #include "sandbox-helper/step.hpp"
 
 namespace beneath::broker {
@@ -39,40 +37,6 @@ Result<> copy_data(const TrappedCall& call, int from, int to, off_t size) {
     }
   }
   return errno == ENXIO ? Result<>() : fail_errno("its content");
-}
-
-Result<std::map<std::string, std::string>> attributes_of(int file) {
-  std::map<std::string, std::string> attributes;
-  std::string list(XATTR_LIST_MAX, '\0');
-  const ssize_t length = ::flistxattr(file, list.data(), list.size());
-  if (length < 0 && errno != EOPNOTSUPP) return fail_errno("its attributes");
-  list.resize(std::max<ssize_t>(length, 0));
-  for (const std::string_view word : split(list, '\0')) {
-    const std::string name(word);
-    std::string value(XATTR_SIZE_MAX, '\0');
-    const ssize_t size = ::fgetxattr(file, name.c_str(), value.data(), value.size());
-    if (size < 0) return fail_errno(name);
-    attributes[name] = value.substr(0, size);
-  }
-  return attributes;
-}
-
-// ACLs are among them, and the copy may have inherited one from its directory.
-Result<> copy_attributes(int from, int to) {
-  const auto wanted = TRY(attributes_of(from));
-  const auto present = TRY(attributes_of(to));
-  for (const bool acls : {false, true}) {
-    // An ACL may take away our right to set the others.
-    for (const auto& [name, value] : wanted) {
-      if (name.starts_with("system.") != acls || (present.contains(name) && present.at(name) == value)) continue;
-      if (::fsetxattr(to, name.c_str(), value.data(), value.size(), 0) == 0) continue;
-      return because(acls ? "its ACL cannot be copied" : cat("its attribute ", name, " cannot be copied"), EPERM);
-    }
-  }
-  for (const auto& [name, value] : present) {
-    if (!wanted.contains(name)) TRY(checked(::fremovexattr(to, name.c_str()), name));
-  }
-  return {};
 }
 
 Result<> copy_flags(int from, int to) {
@@ -114,7 +78,7 @@ Result<PrivateCopy> PrivateCopy::make(const TrappedCall& call, const Entry& orig
   if (status_of(to).value_or(Status{}).stx_gid != status.stx_gid && ::fchown(to, -1, status.stx_gid) != 0) {
     return because("its group cannot be given to a copy", EPERM);
   }
-  TRY(copy_attributes(from, to));
+  TRY(copy_extended_attributes(from, to));
   if (::fchmod(to, status.stx_mode) != 0 || status_of(to).value_or(Status{}).stx_mode != status.stx_mode) {
     return because("its mode cannot be given to a copy", EPERM);
   }

@@ -36,11 +36,22 @@ Failure still_locked(const Place& place) {
   return fail(Code::busy, cat(place.path(), ": another writer has had this file locked for a minute"));
 }
 
+Failure unfit_for_a_copy(const Place& place) {
+  return fail(Code::permission_denied,
+              cat(place.path(),
+                  ": it has other hard links that must not change, and a copy could not be given its owner, "
+                  "group and permissions; copy it to another name and change that"));
+}
+
+// The broker answers EBUSY or EPERM if it cannot give a file with a hard link outside a copy of its own.
 Failure cannot_open(const Place& place, const struct stat& status, int cause) {
-  if (cause != ETXTBSY && cause != EBUSY) return fail_errno(place.path(), cause);
-  return fail(Code::busy,
-              cat(place.path(), status.st_nlink > 1 ? ": it has other hard links, and" : ": it cannot be replaced, and",
-                  " cannot be written while another program has it open; close that, or delete the file first"));
+  const bool linked = status.st_nlink > 1;
+  if (cause == ETXTBSY || (linked && cause == EBUSY)) {
+    return fail(Code::busy, cat(place.path(), linked ? ": it has other hard links" : ": it cannot be replaced",
+                                ", and cannot be written while another program has it open"));
+  }
+  if (!linked || cause != EPERM) return fail_errno(place.path(), cause);
+  return unfit_for_a_copy(place);
 }
 
 }  // namespace
@@ -99,10 +110,7 @@ Result<> Replacement::open_in_place() {
   old_ = old_file_.status;
   TRY(require_regular(*old_, place_.path()));
   if (old_->st_nlink == 1 || call_.request.brokered) return {};
-  return fail(Code::permission_denied,
-              cat(place_.path(),
-                  ": it has other hard links, which may lie outside the workspace, and a new file could "
-                  "not be given its permissions; copy it to another name and change that"));
+  return unfit_for_a_copy(place_);
 }
 
 bool Replacement::named_by_draft(int fd) const {

@@ -90,13 +90,13 @@ std::vector<OpenFile> files_of_descendants() {
   return files;
 }
 
-void end_descendants() {
+bool end_descendants() {
   // Only children are signalled: until we reap one, its id cannot pass to a stranger. Its own children then become
   // ours.
-  for (;;) {
+  for (bool any = false;; any = true) {
     pid_t reaped = 0;
     while ((reaped = ::waitpid(-1, nullptr, WNOHANG | __WALL)) > 0) continue;
-    if (reaped < 0) return;
+    if (reaped < 0) return any;
     for (const pid_t child : children()) ::kill(child, SIGKILL);
     // Not a wait for one of them: a traced child cannot be reaped until its tracer has died too.
     sigset_t ended;

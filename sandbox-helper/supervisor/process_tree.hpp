@@ -29,7 +29,8 @@ struct OpenFile {
 };
 std::vector<OpenFile> files_of_descendants();
 
-// Kills and reaps all that descends from this process, which is a subreaper or PID 1.
-void end_descendants();
+// Kills and reaps all that descends from this process, which is a subreaper or PID 1. Returns whether
+// any was still alive.
+bool end_descendants();
 
 }  // namespace beneath

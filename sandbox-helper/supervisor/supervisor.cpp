@@ -90,7 +90,7 @@ class Supervision {
       if (broker_) broker_->tend();
       keep_time();
     }
-    end_descendants();
+    outcome_->ended_stragglers = end_descendants() && outcome_->end == Outcome::End::exited;
     // This process is about to exit.
     if (broker_ && !broker_->finish(*outcome_)) std::ignore = broker_.release();
     if (!served) return step("broker", Result<Outcome>(fail_errno("pthread_create", EAGAIN)));

@@ -8,7 +8,7 @@ TEST_CASE("a message compiles only if WIRE_FIELDS lists each of its fields once"
   const Scratch scratch;
   const auto compile = [&](std::string_view fields) {
     return scratch.run(
-        {"c++", "-std=c++20", "-fsyntax-only", "-I" BENEATH_SOURCE_DIR "/src", "-xc++", "-"},
+        {"c++", "-std=c++20", "-fsyntax-only", cat("-I", BENEATH_SOURCE_DIR, "/src"), "-xc++", "-"},
         cat("#include \"common/base/wire.hpp\"\nstruct Message { int a, b; WIRE_FIELDS(", fields, ") };"));
   };
   CHECK_EXIT(compile("a, b"), 0);

@@ -26,6 +26,12 @@ TEST_CASE("the tools on unusual mounts") {
   }
 }
 
+TEST_CASE("with no broker, a write never reaches a hard link outside, and says so") {
+  std::vector<Setting> settings;
+  for (const auto user : users()) settings.push_back({"no-listener", user});
+  run_everywhere({}, script("files/tools.sh") + "without_a_broker", settings);
+}
+
 TEST_CASE("changes made through the broker keep modes and links, and leave no litter") {
   in_every_setting([](const Setting& setting) {
     const Scratch scratch(setting);

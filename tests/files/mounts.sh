@@ -39,6 +39,7 @@ links_that_are_not_followed() {
     fails '"code":"symlink_loop"' "${as[@]}" sandbox-check --json . mount/link/file
     same '' eval '"${as[@]}" sandbox-check . mount/link/file 2>&1 >/dev/null || test $? = 1'
     fails nosymfollow tool write_file '"path":"mount/link/file","content":""'
+    fails 'Too many levels of symbolic links' "${as[@]}" beneath run -- sh -c 'echo changed >mount/link/file'
     same text cat mount/directory/file
     tool delete_file '"path":"mount/link"'
   }

@@ -66,10 +66,47 @@ job_a_directory_that_is_not_writable() {
   fails permission_denied tool write_file '"path":"closed/new","content":""'
 }
 
+job_hard_links_inside() {
+  echo old | put file
+  mkdir far
+  ln file far/twin
+  each_tool_keeps file stat -c '%i %h' file far/twin
+  same third cat far/twin
+  # Writers take turns, whichever name they use.
+  seq -f 'line %g.' 8 >file
+  local line edits=()
+  for line in {1..8}; do
+    local names=(file far/twin)
+    tool edit '"path":"'"${names[line % 2]}"'","search_string":"line '"$line"'.","replace_string":"done '"$line"'."' &
+    edits+=($!)
+  done
+  for line in "${edits[@]}"; do wait "$line"; done
+  same "$(seq -f 'done %g.' 8)" cat file
+}
+
 job_a_hard_link_outside() {
   echo old | put "$OUT/package" 640
   ln "$OUT/package" file
+  setfacl -m "u:$EUID:rw" file
+  exec 3>>file
+  fails 'while another program has it open' tool write_file '"path":"file","content":""'
+  exec 3>&-
   each_tool_keeps file eval 'cat "$OUT/package"; getfacl -n file'
+}
+
+without_a_broker() {
+  flags=(--waive protected-names)
+  echo old | put "$OUT/package"
+  ln "$OUT/package" file
+  says 'other hard links still have the old content' tool write_file '"path":"file","content":"new"'
+  same $'old\nnew' cat "$OUT/package" file
+}
+
+job_a_hard_link_at_a_protected_name() {
+  git init -q
+  echo old | put .git/hooks/pre-commit 755
+  ln .git/hooks/pre-commit file
+  each_tool_keeps file cat .git/hooks/pre-commit
 }
 
 job_a_write_in_place_that_fails() {

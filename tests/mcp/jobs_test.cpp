@@ -96,6 +96,20 @@ TEST_CASE("a job is held to the user's time limit and rules, and only so many ru
   CHECK(client.call("job", {{"id", 1}}).at("metadata").at("running") == true);
 }
 
+TEST_CASE("a call says so if it ends processes that its command left running") {
+  in_every_setting([](const Setting& setting) {
+    const Scratch scratch(setting);
+    Client client(scratch);
+    for (const char* command : {"sleep 600 &", "setsid -f sleep 600"}) {
+      const Json result = client.call("bash", {{"command", command}});
+      CHECK(result.at("ok") == true);
+      CHECK(result.at("metadata").value("ended_stragglers", false));
+      CHECK(contains(content_of(result), "left running were ended"));
+    }
+    for (int i = 0; i < 10; ++i) CHECK(client.bash("true | cat; sleep 0 & wait; echo $(echo >file)") == "\n");
+  });
+}
+
 TEST_CASE("jobs end with the server, however it ends") {
   in_every_setting([](const Setting& setting) {
     for (const int signal : {0, SIGKILL}) {

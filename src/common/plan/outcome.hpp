@@ -46,7 +46,8 @@ struct Outcome {
   int status = 0;  // The exit code, the signal, or the errno value of the failed exec.
   std::vector<Denial> denials;
   std::uint32_t more_denials = 0;  // Past the limit of the list.
-  WIRE_FIELDS(end, status, denials, more_denials)
+  bool ended_stragglers = false;   // Processes were still running when the command itself ended.
+  WIRE_FIELDS(end, status, denials, more_denials, ended_stragglers)
 
   // As `beneath run` exits.
   int exit_code() const {

@@ -171,6 +171,7 @@ void Console::show_result(const ToolResult& result) {
   end_line();
   if (streamed && result.code == Code::command_failed) say(cat("(exit code ", status_, ")"));
   if (const auto error = field<std::string>(result.metadata, "history_error")) say(cat("(not recorded: ", *error, ")"));
+  if (streamed && result.metadata.contains("ended_stragglers")) say("(here, that is /bg COMMAND)");
   if (result.ok() && !afterword_.empty()) say(afterword_);
   if (result.code == Code::not_found && result.metadata.contains("path") && workdir_ != ".")
     say("(file tools start from the root, not from the workdir)");

@@ -131,6 +131,12 @@ Result<BashEnd> BashCommand::finish(const std::function<void(std::string_view)>&
 
   const auto [code, how] = verdict(*outcome, timeout_.value_or(milliseconds(0)), users_limit_);
   BashEnd end{code, how.empty() ? "" : cat("beneath: ", how, '\n')};
+  if (outcome->ended_stragglers) {
+    end.notes +=
+        "beneath: processes that the command left running were ended; to keep one, give it a bash call of its own, "
+        "with background set and no &\n";
+    end.metadata["ended_stragglers"] = true;
+  }
   end.notes += explain(*outcome, spec_);
   end.metadata["exit_code"] = outcome->exit_code();
   end.metadata["workdir"] = workdir_;
