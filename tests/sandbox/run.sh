@@ -295,8 +295,8 @@ job_hard_links() {
   echo store | put "$OUT/package"
   local before change
   before=$(stat -c '%s %a %y' "$OUT/package")
-  for change in 'echo more >>file' 'echo new >file' 'truncate -s 1 file' 'chmod 755 file' \
-    'ln file second; echo more >>second; mv second file' 'exec 3<file; echo more >>/proc/self/fd/3'; do
+  for change in 'echo more >>file' 'echo new >file' 'truncate -s 1 file' 'chmod 755 file' 'touch -d 2001-01-01 file' \
+    'ln file second; echo more >>second; rm second'; do
     ln -f "$OUT/package" file
     inside "$change"
     same "$change: $before" stat -c "$change: %s %a %y" "$OUT/package"
