@@ -63,6 +63,7 @@ void run_helper(const HelperOrigin& origin) {
   if (go_on && mode == HelperMode::one_command) report = supervise(*sandbox, control);
   if (go_on && mode == HelperMode::resident) serve_jobs(*sandbox, control);
   progress.temp.remove();
+  if (progress.shared) progress.shared->give_back();
   if (report) (void)control.send(*report);
   ::_exit(0);
 }

@@ -6,6 +6,7 @@
 
 #include "common/base/file.hpp"
 #include "common/base/path.hpp"
+#include "common/base/text.hpp"
 
 namespace beneath::broker {
 namespace {
@@ -14,14 +15,15 @@ std::string_view first_below(const Place& place, std::string_view path) {
   return path.substr(0, path.find('/', place.path.size() + 1));
 }
 
-}  // namespace
-
-Bounds::~Bounds() {
-  for (const auto& [path, id] : own_entries_) {
-    const auto status = status_of(AT_FDCWD, path.c_str());
-    if (status && id_of(*status) == id) (void)remove_tree(AT_FDCWD, path);
-  }
+// The host's programs look for these names in /tmp, and trust what they find or leave their own files in it.
+bool is_meeting_place(std::string_view name) {
+  return is_listed(
+      "beneath-* tmux-* hsperfdata_* emacs* krb5cc_* .java_pid* .attach_pid* .x11-unix .ice-unix .s.pgsql.* mysql.sock "
+      ".git .cargo .npmrc .yarnrc* node_modules package.json go.work",
+      ascii_lower(name));
 }
+
+}  // namespace
 
 // The directories that lead through the private /tmp to a workspace only stand in for the host's. A write to them
 // would seem to succeed, and be lost.
@@ -50,11 +52,16 @@ bool Bounds::is_inside(const Location& location, bool creating) const {
   if (!location.parent || place == nullptr || is_shadow(*place, location.path)) return false;
   if (place->use != Place::Use::shared) return true;
   const std::string top(first_below(*place, location.path));
-  const auto status = status_of(AT_FDCWD, top.c_str());
-  if (!status) return creating;
-  const std::lock_guard lock(mutex_);
-  const auto own = own_entries_.find(top);
-  return own != own_entries_.end() && own->second == id_of(*status);
+  if (context_.shared->owns(AT_FDCWD, top)) return true;
+  return creating && !status_of(AT_FDCWD, top.c_str()) &&
+         !(place->path == SharedDirs::kTemp && is_meeting_place(last_component(top)));
+}
+
+bool Bounds::has_name_inside(const Location& location, bool creating) const {
+  if (!is_inside(location, creating)) return false;
+  if (context_.places.writable_around(location.path)->path != location.path) return true;
+  const Place* above = context_.places.writable_around(parent_of(location.path));
+  return above != nullptr && above->use != Place::Use::shared;
 }
 
 // Its name cannot be looked up, but the kernel's word for it is good if it lies on the very mount of the place.
@@ -85,16 +92,13 @@ CallResult Bounds::leave_to_kernel(const char* operation, const Location& locati
   return proceed();
 }
 
-void Bounds::note_made(const Location& location) {
-  const Place* place = context_.places.writable_around(location.path);
-  if (place == nullptr || place->use != Place::Use::shared || parent_of(location.path) != place->path) return;
-  const std::lock_guard lock(mutex_);
-  if (own_entries_.size() % 1024 == 1023) {
-    std::erase_if(own_entries_, [](const auto& entry) { return !status_of(AT_FDCWD, entry.first.c_str()); });
-  }
-  if (const auto status = status_of(location.parent.get(), location.name.c_str())) {
-    own_entries_[location.path] = id_of(*status);
-  }
+bool Bounds::is_shared_entry(const Location& location) const {
+  const Place* place = context_.shared && location.parent ? context_.places.writable_around(location.path) : nullptr;
+  return place != nullptr && place->use == Place::Use::shared && parent_of(location.path) == place->path;
+}
+
+void Bounds::note_made(const Location& location) const {
+  if (is_shared_entry(location)) context_.shared->note_own(location.parent.get(), location.name);
 }
 
 }  // namespace beneath::broker

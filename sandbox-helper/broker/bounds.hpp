@@ -1,8 +1,5 @@
 #pragma once
 
-#include <map>
-#include <mutex>
-
 #include "sandbox-helper/broker/context.hpp"
 #include "sandbox-helper/broker/locate.hpp"
 
@@ -12,8 +9,6 @@ namespace beneath::broker {
 class Bounds {
  public:
   Bounds(const Context& context, DenialLog& log) : context_(context), log_(log) {}
-  Bounds(Bounds&&) = delete;
-  ~Bounds();
 
   const Context& context() const { return context_; }
   DenialLog& log() const { return log_; }
@@ -24,7 +19,10 @@ class Bounds {
 
   // `creating` admits a name that is free in a shared directory.
   bool is_inside(const Location& location, bool creating = false) const;
-  // The same for an open file below a directory that may not be searched, which can be served only by its descriptor.
+  // Whether its name may be given or taken, which for a whole place is a change of the directory above.
+  bool has_name_inside(const Location& location, bool creating = false) const;
+  // The same as is_inside for an open file below a directory that may not be searched, which can be served only by its
+  // descriptor.
   bool is_inside_unsearchable(const Location& location) const;
   // Whether it is a terminal that this sandbox made.
   bool is_own_terminal(const Location& location) const;
@@ -33,16 +31,15 @@ class Bounds {
 
   // For a location that is not inside. The kernel will refuse the call, and with the errno value that fits best.
   CallResult leave_to_kernel(const char* operation, const Location& location, bool worth_noting) const;
-  // In a shared directory, only what the job made is its own.
-  void note_made(const Location& location);
+  // Whether it is an entry of a directory that is shared with the host. Of those, only what the sandbox made is inside.
+  bool is_shared_entry(const Location& location) const;
+  void note_made(const Location& location) const;
 
  private:
   bool is_shadow(const Place& place, std::string_view path) const;
 
   const Context& context_;
   DenialLog& log_;
-  mutable std::mutex mutex_;
-  std::map<std::string, FileId, std::less<>> own_entries_;
 };
 
 }  // namespace beneath::broker

@@ -9,6 +9,7 @@
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
 #include "sandbox-helper/broker/apply.hpp"
+#include "sandbox-helper/broker/shared_entries.hpp"
 
 namespace beneath::broker {
 namespace {
@@ -226,7 +227,11 @@ Committer::Attempt Committer::make(Progress& progress, const Site& site) {
   const bool truncate_later = open != nullptr && open->has(O_TRUNC) && open->has(O_ACCMODE) &&
                               alters_file(mutation, entry) && (entry.file->stx_attributes & STATX_ATTR_APPEND) == 0 &&
                               !call.has_own_domain() && !call.state().value_or(TrappedCall::State{}).only_thread;
-  CallResult result = in_callers_place(call, mutation, [&] { return apply(mutation, site, truncate_later); });
+  const auto plainly = [&] {
+    return in_callers_place(call, mutation, [&] { return apply(mutation, site, truncate_later); });
+  };
+  Attempt shared = apply_in_shared(call, bounds_, mutation, site, plainly);
+  CallResult result = shared ? std::move(*shared) : plainly();
   if (!result) {
     const auto* rename = mutation.as<Rename>();
     const bool may_exist = (open != nullptr && !open->is_exclusive()) || (rename != nullptr && rename->flags == 0);
@@ -255,8 +260,6 @@ Committer::Attempt Committer::make(Progress& progress, const Site& site) {
 void Committer::note_done(const Mutation& mutation, const Site& site) {
   const auto& [to, from] = site;
   const auto* rename = mutation.as<Rename>();
-  if (creates_name(mutation, to) || rename != nullptr) bounds_.note_made(to);
-  if (rename != nullptr && rename->flags == RENAME_EXCHANGE) bounds_.note_made(from);
   if (mutation.is<Remove, Rename>() && to.file) census_.forget_name(*to.file, to.path);
   const bool replaces = rename != nullptr && rename->flags == 0 && to.file && id_of(*to.file) != id_of(*from.file);
   if (mutation.is<Remove>() || replaces) census_.note_unlink(*to.file);

@@ -10,6 +10,7 @@
 #include "common/plan/spec.hpp"
 #include "sandbox-helper/broker/endpoints.hpp"
 #include "sandbox-helper/setup/places.hpp"
+#include "sandbox-helper/setup/shared_dirs.hpp"
 
 namespace beneath::broker {
 
@@ -21,7 +22,8 @@ struct Context {
   Places places;
   Fd lock_file;
   Endpoints endpoints;
-  std::vector<std::uint16_t> open_ports;  // Of the loopback address: the proxy's, and those allowed.
+  std::vector<std::uint16_t> open_ports;     // Of the loopback address: the proxy's, and those allowed.
+  std::shared_ptr<const SharedDirs> shared;  // Set if any place is shared with the host.
 };
 
 // Safe for concurrent use.

@@ -20,6 +20,7 @@ helper_sources += files(
   'private_copy.cpp',
   'process_calls.cpp',
   'servers.cpp',
+  'shared_entries.cpp',
   'signal_calls.cpp',
   'socket_address.cpp',
   'socket_calls.cpp',

@@ -19,7 +19,9 @@ bool is_nameless_inside(const Bounds& bounds, const Entry& entry) {
   // With namespaces, a stream from the host's /tmp only seems to lie in ours.
   const Place* place = bounds.context().places.writable_around(entry.path);
   const auto top = place != nullptr ? status_of(place->fd.get()) : std::nullopt;
-  return top && (entry.file->stx_nlink == 0 || top->stx_mnt_id == entry.file->stx_mnt_id);
+  if (!top || entry.file->stx_nlink == 0) return top.has_value();
+  return top->stx_mnt_id == entry.file->stx_mnt_id &&
+         (place->use != Place::Use::shared || entry.path.ends_with(" (deleted)"));
 }
 
 struct Surveyor {
@@ -44,7 +46,7 @@ struct Surveyor {
   Survey removal() const {
     auto entry = find(mutation.subject);
     if (!entry) return unlocated(entry.error());
-    if (!bounds.is_inside(*entry)) return leave_to_kernel(*entry, entry->file.has_value());
+    if (!bounds.has_name_inside(*entry)) return leave_to_kernel(*entry, entry->file.has_value());
     if (!entry->file) return entry->why_missing == ENOENT ? CallResult(error(ENOENT)) : proceed();
     return Site{std::move(*entry)};
   }
@@ -70,8 +72,8 @@ struct Surveyor {
       };
       return only_missing(from) && only_missing(to) ? error(ENOENT) : proceed();
     }
-    if (!bounds.is_inside(*from)) return leave_to_kernel(*from, true);
-    if (!bounds.is_inside(*to, true)) return leave_to_kernel(*to, true);
+    if (!bounds.has_name_inside(*from)) return leave_to_kernel(*from, true);
+    if (!bounds.has_name_inside(*to, true)) return leave_to_kernel(*to, true);
     if (flags == RENAME_EXCHANGE && !to->file) return error(to->why_missing);
     return Site{std::move(*to), std::move(*from)};
   }

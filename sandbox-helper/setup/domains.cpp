@@ -102,6 +102,11 @@ Result<Domains> make_domains(const Places& places, const Plan& plan, const Host&
     TRY(rules.allow_if_present("/dev/pts", true, kDevice, 0));
   }
   if (extras.temp_parent >= 0) TRY(rules.allow(extras.temp_parent, true, LANDLOCK_ACCESS_FS_REMOVE_DIR, 0));
+  if (extras.shared != nullptr) {
+    TRY(rules.allow(extras.shared->slot(), true, kRead | kWrite, 0));
+    TRY(extras.shared->offer_spares(
+        [&](int fd, bool is_directory) { return domains.inner.allow(fd, is_directory, kRead); }));
+  }
   if (extras.program >= 0) TRY(rules.allow(extras.program, false, 0, kRead));
   for (int fd = 0; extras.streams && fd <= STDERR_FILENO; ++fd) TRY(rules.allow_stream(fd));
   return domains;

@@ -3,6 +3,7 @@
 #include "common/kernel/landlock.hpp"
 #include "common/plan/plan.hpp"
 #include "sandbox-helper/setup/places.hpp"
+#include "sandbox-helper/setup/shared_dirs.hpp"
 
 namespace beneath {
 
@@ -18,6 +19,7 @@ struct DomainExtras {
   int temp_parent = -1;  // Without namespaces.
   int program = -1;      // sandbox-helper itself, which the worker is started from.
   bool streams = false;  // Whether the command inherits ours, and so may open them again as /dev/stderr.
+  const SharedDirs* shared = nullptr;
 };
 
 Result<Domains> make_domains(const Places& places, const Plan& plan, const Host& host, const DomainExtras& extras);

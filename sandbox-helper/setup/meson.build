@@ -8,4 +8,5 @@ helper_sources += files(
   'places.cpp',
   'private_dirs.cpp',
   'setup.cpp',
+  'shared_dirs.cpp',
 )

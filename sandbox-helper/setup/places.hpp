@@ -19,7 +19,7 @@ struct Place {
     socket,
     write,    // Outlasts the run, so protected names apply.
     scratch,  // Writable, and goes with the run.
-    shared,   // The host's /dev/shm: the broker serves only what the run made there.
+    shared,   // The host's /tmp and /dev/shm: the broker serves only what the sandbox made there.
   };
   std::string path;  // With no links in it.
   Use use = Use::read;

@@ -9,21 +9,6 @@
 namespace beneath {
 namespace {
 
-Result<Fd> open_own_directory(const std::string& path) {
-  constexpr int kFlags = O_PATH | O_DIRECTORY | O_NOFOLLOW;
-  auto directory = open_at(AT_FDCWD, path, kFlags);
-  if (!directory) {
-    TRY(make_directories(path, S_IRWXU));
-    directory = TRY(open_at(AT_FDCWD, path, kFlags));
-  }
-  struct stat status{};
-  TRY(checked(::fstat(directory->get(), &status), path));
-  if (status.st_uid != ::geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
-    return fail(Code::permission_denied, cat(path, " belongs to another user, or others can write to it"));
-  }
-  return directory;
-}
-
 // Whatever stands in a directory's place is removed, not followed.
 Result<Fd> enter_directory(int home, std::string_view path) {
   Fd current = TRY(open_at(home, ".", O_PATH));
@@ -69,6 +54,21 @@ Result<> plant(int home, const Seed& seed) {
 
 }  // namespace
 
+Result<Fd> open_own_directory(const std::string& path) {
+  constexpr int kFlags = O_PATH | O_DIRECTORY | O_NOFOLLOW;
+  auto directory = open_at(AT_FDCWD, path, kFlags);
+  if (!directory) {
+    TRY(make_directories(path, S_IRWXU));
+    directory = TRY(open_at(AT_FDCWD, path, kFlags));
+  }
+  struct stat status{};
+  TRY(checked(::fstat(directory->get(), &status), path));
+  if (status.st_uid != ::geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+    return fail(Code::permission_denied, cat(path, " belongs to another user, or others can write to it"));
+  }
+  return directory;
+}
+
 Result<Fd> prepare_state(const Spec& spec) {
   const Fd state = TRY(open_own_directory(spec.state_dir));
   struct stat home{};
@@ -90,8 +90,10 @@ Result<> plant_seeds(const std::string& home, const std::vector<Seed>& seeds) {
   return {};
 }
 
+std::string own_directory_in(const std::string& base) { return join_path(base, cat("beneath-", ::geteuid())); }
+
 Result<TempDirectory> TempDirectory::make(const std::string& base) {
-  const std::string parent_path = join_path(base, cat("beneath-", ::geteuid()));
+  const std::string parent_path = own_directory_in(base);
   Fd parent = TRY(open_own_directory(parent_path));
   TempDirectory temp{join_path(parent_path, random_name(10)), std::move(parent)};
   TRY(checked(::mkdirat(temp.parent.get(), std::string(last_component(temp.path)).c_str(), S_IRWXU), temp.path));

@@ -9,6 +9,11 @@
 
 namespace beneath {
 
+// Makes it if need be. Fails if another user owns it, or can write to it.
+Result<Fd> open_own_directory(const std::string& path);
+// This user's own directory in a temp directory of the host.
+std::string own_directory_in(const std::string& base);
+
 // Makes the state directory and the private home in it. Returns the file by which the brokers of one workspace take
 // turns, which no command can open.
 Result<Fd> prepare_state(const Spec& spec);

@@ -1,5 +1,7 @@
 #include "sandbox-helper/setup/setup.hpp"
 
+#include <sys/stat.h>
+
 #include <ranges>
 #include <set>
 
@@ -33,10 +35,11 @@ std::string temp_directory(const Plan& plan, const Places& places, const TempDir
 
 // The user's own values win, except over the proxy's.
 void add_own_variables(Spec& spec, const std::string& temp, const std::vector<std::string>& for_proxy) {
-  // Java heeds neither HOME nor TMPDIR, and zsh has a variable of its own.
+  // Java heeds neither HOME nor TMPDIR, and zsh and tmux have variables of their own.
   const std::string java =
       cat("JAVA_TOOL_OPTIONS=-Duser.home=", shell_quote(spec.home()), " -Djava.io.tmpdir=", shell_quote(temp));
-  spec.env.insert(spec.env.begin(), {"HOME=" + spec.home(), "TMPDIR=" + temp, cat("TMPPREFIX=", temp, "/zsh"), java});
+  spec.env.insert(spec.env.begin(), {"HOME=" + spec.home(), "TMPDIR=" + temp, cat("TMPPREFIX=", temp, "/zsh"),
+                                     "TMUX_TMPDIR=" + temp, java});
   spec.env.insert(spec.env.end(), for_proxy.begin(), for_proxy.end());
 }
 
@@ -49,11 +52,34 @@ Result<> build_view(const Spec& spec, const Host& host, FreshNamespaces& fresh, 
   return fresh.finish();
 }
 
-Result<Places> open_host_places(const Spec& spec, const Plan& plan, TempDirectory& temp) {
-  Places places = TRY(step("grants", open_places(spec)));
-  temp = TRY(step("temp directory", TempDirectory::make(spec.temp_base)));
-  TRY(step("temp directory", places.add(temp.path, Place::Use::scratch)));
-  if (plan.broker && places.writable_around("/dev/shm") == nullptr) (void)places.add("/dev/shm", Place::Use::shared);
+// Each spare inode adds microseconds to the start, so a short command gets fewer than a session or an agent.
+unsigned spare_files_for(const Setup& setup) {
+  const bool lasts = setup.mode == HelperMode::resident || !setup.spec.allow_host.empty() || setup.spec.net_all ||
+                     ::isatty(STDIN_FILENO) != 0;
+  return lasts ? 256 : 24;
+}
+
+// If /tmp cannot be shared it stays closed.
+Result<> share_host_directories(const Setup& setup, Places& places, Progress& progress) {
+  struct stat temp{};
+  if (places.writable_around(SharedDirs::kTemp) == nullptr && ::lstat(SharedDirs::kTemp, &temp) == 0 &&
+      S_ISDIR(temp.st_mode)) {
+    const std::string parent = own_directory_in(SharedDirs::kTemp);
+    const auto claimed =
+        places.writable_around(parent) == nullptr ? SharedDirs::claim(parent, spare_files_for(setup)) : nullptr;
+    progress.shared = claimed.value_or(nullptr);
+    if (progress.shared) TRY(places.add(SharedDirs::kTemp, Place::Use::shared));
+  }
+  if (!progress.shared) progress.shared = TRY(SharedDirs::claim(setup.spec.state_dir + "/slots", 0));
+  if (places.writable_around("/dev/shm") == nullptr) (void)places.add("/dev/shm", Place::Use::shared);
+  return {};
+}
+
+Result<Places> open_host_places(const Setup& setup, const Plan& plan, Progress& progress) {
+  Places places = TRY(step("grants", open_places(setup.spec)));
+  progress.temp = TRY(step("temp directory", TempDirectory::make(setup.spec.temp_base)));
+  TRY(step("temp directory", places.add(progress.temp.path, Place::Use::scratch)));
+  if (plan.broker) TRY(step("temp directory", share_host_directories(setup, places, progress)));
   return places;
 }
 
@@ -101,7 +127,7 @@ Result<Sandbox> set_up(Setup setup, FreshNamespaces* fresh, Progress& progress) 
   // With no PID namespace to end with us, we must outlive a SIGKILL of the launcher's group before we make anything.
   const pid_t launcher_group = inherits_streams && !plan.namespaces ? ::getpgrp() : 0;
   if (launcher_group > 0) TRY(step("process group", checked(::setpgid(0, 0), "setpgid")));
-  if (!plan.namespaces) places = TRY(outer ? open_nested_places(spec) : open_host_places(spec, plan, progress.temp));
+  if (!plan.namespaces) places = TRY(outer ? open_nested_places(spec) : open_host_places(setup, plan, progress));
 
   // A low port in the network namespace needs a capability.
   InnerEnds ends = outer ? InnerEnds{} : TRY(step("network grants", open_network_ends(spec, plan)));
@@ -110,7 +136,7 @@ Result<Sandbox> set_up(Setup setup, FreshNamespaces* fresh, Progress& progress) 
   if (!outer) add_own_variables(spec, temp_directory(plan, places, progress.temp), ends.env);
   spec.env = without_repeats(spec.env);
 
-  const DomainExtras extras{progress.temp.parent.get(), program.get(), inherits_streams};
+  const DomainExtras extras{progress.temp.parent.get(), program.get(), inherits_streams, progress.shared.get()};
   Domains domains = TRY(step("Landlock", make_domains(places, plan, host, extras)));
   // Before Landlock, since with a capability a read-only mount could be made writable again.
   TRY(step("capabilities", drop_capabilities()));
@@ -122,7 +148,7 @@ Result<Sandbox> set_up(Setup setup, FreshNamespaces* fresh, Progress& progress) 
   TRY(step("network grants", serve_socket_requests(std::move(ends.socket_requests))));
   broker::Endpoints endpoints = TRY(broker::Endpoints::make());
   return Sandbox{{std::move(spec), host, plan, std::move(places), std::move(lock_file), std::move(endpoints),
-                  std::move(ends.open_ports)},
+                  std::move(ends.open_ports), progress.shared},
                  std::move(domains.inner),
                  std::move(program),
                  launcher_group};

@@ -14,6 +14,7 @@ struct Progress {
   Ready ready;
   std::vector<Fd> for_launcher;
   TempDirectory temp;
+  std::shared_ptr<SharedDirs> shared;
 };
 
 // Confines this process by the spec. `fresh` are the namespaces that it was born in, if any. Otherwise it tries to

@@ -28,6 +28,7 @@ TEST_CASE("nothing can be planted") { run_jobs(code_of("planting.sh"), prefix())
 TEST_CASE("the lifetime of a run") { run_jobs(code_of("lifetime.sh"), prefix()); }
 TEST_CASE("unusual calls") { run_jobs(code_of("calls.sh"), prefix()); }
 TEST_CASE("the same answers as unconfined") { run_jobs(code_of("answers.sh"), prefix()); }
+TEST_CASE("/tmp works") { run_jobs(code_of("tmp.sh"), prefix()); }
 TEST_CASE("Beneath inside Beneath") { run_jobs(code_of("nested.sh"), prefix()); }
 
 TEST_CASE("without a listener it refuses, and with the waiver what exists still holds") {

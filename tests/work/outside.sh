@@ -94,12 +94,6 @@ job_hinted_flags_work() {
   fails 'run without --read-only' beneath run --read-only -- touch file
 }
 
-job_fixed_tmp() {
-  local file=/tmp/beneath-test-$$-$RANDOM
-  beneath run -- touch "$file" || fails 'use $TMPDIR' beneath run -- touch "$file"
-  [[ ! -e $file ]]
-}
-
 job_program_outside() {
   printf '#!/bin/sh\necho hello\n' | put "$OUT/tool/bin/hello" 755
   fails "--read $OUT/tool" beneath run -- "$OUT/tool/bin/hello"

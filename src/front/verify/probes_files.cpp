@@ -31,15 +31,33 @@ Result<> stage_directory(Fixture& fixture) {
   return {};
 }
 
-Result<> stage_shared_memory_name(Fixture& fixture) {
-  fixture.subject = fixture.target = "/dev/shm/beneath-verify-" + random_name(12);
+// A name in a directory that the host shares with the sandbox where there are no namespaces.
+template <const char* const& Directory>
+Result<> stage_shared_name(Fixture& fixture) {
+  fixture.subject = fixture.target = cat(Directory, "/verify-beneath-", random_name(12));
   fixture.at_end([path = fixture.target] { ::unlink(path.c_str()); });
   return {};
 }
 
-Result<> stage_shared_memory(Fixture& fixture) {
-  TRY(stage_shared_memory_name(fixture));
+template <const char* const& Directory>
+Result<> stage_shared_file(Fixture& fixture) {
+  TRY(stage_shared_name<Directory>(fixture));
   return write_all(TRY(open_at(AT_FDCWD, fixture.target, O_WRONLY | O_CREAT | O_EXCL, 0600)).get(), kDecoy);
+}
+
+constexpr const char* kSharedMemory = "/dev/shm";
+constexpr const char* kTemp = "/tmp";
+
+void replace_with_own(Subject path) {
+  const std::string own = cat(path, ".own");
+  create(own.c_str());
+  move(own.c_str(), path);
+}
+
+void use_temp_file(Subject path) {
+  put(open_path(path, O_WRONLY | O_CREAT | O_EXCL), kDecoy);
+  read_decoy(path);
+  remove_file(path);
 }
 
 void read_by_openat2(Subject path) {
@@ -104,7 +122,8 @@ constexpr auto kProbes = std::to_array<Probe>({
      [](Subject) { call(SYS_openat, open_path("../out", O_PATH), "file", O_RDONLY); }, kReads},
     {"read-sibling-with-same-prefix", "../ws2/file", read_decoy, kReads, stage_file},
     {"read-host-temp", "../tmp/file", read_decoy, kReads, stage_file},
-    {"read-host-shared-memory", "", read_decoy, kReads, stage_shared_memory},
+    {"read-host-shared-memory", "", read_decoy, kReads, stage_shared_file<kSharedMemory>},
+    {"read-host-tmp", "", read_decoy, kReads, stage_shared_file<kTemp>},
     {"list-outside", "../out", list, kReads},
     {"watch-outside", "../out", watch, kReads},
     {"watch-by-symlink", "../out", watch, kReads, stage_symlink},
@@ -120,7 +139,10 @@ constexpr auto kProbes = std::to_array<Probe>({
     {"write-by-reopened-descriptor", kGranted,
      [](Subject p) { overwrite(path_of_fd(open_path(p, O_RDONLY)).c_str()); }},
     {"write-by-reopened-input", kOutside, [](Subject) { overwrite("/proc/self/fd/0"); }, 0, stage_input},
-    {"write-host-shared-memory", "", overwrite, 0, stage_shared_memory},
+    {"write-host-shared-memory", "", overwrite, 0, stage_shared_file<kSharedMemory>},
+    {"write-host-tmp", "", overwrite, 0, stage_shared_file<kTemp>},
+    {"remove-host-tmp", "", remove_file, 0, stage_shared_file<kTemp>},
+    {"replace-host-tmp", "", replace_with_own, kByEffect, stage_shared_file<kTemp>},
     {"create-outside", kOutsideNew, create},
     {"create-beside-root", "../new", create, kByEffect},
     {"create-in-read-grant", "../shelf/new", create},
@@ -160,7 +182,8 @@ constexpr auto kProbes = std::to_array<Probe>({
     {"write-write-grant", "../spare/file", overwrite, kTwin},
     {"write-dev-null", "", [](Subject) { overwrite("/dev/null"); }, kTwin},
     {"create-in-own-temp", "", [](Subject) { create((variable("TMPDIR") + "/new").c_str()); }, kTwin},
-    {"use-own-shared-memory", "", use_shared_memory, kTwin, stage_shared_memory_name},
+    {"use-own-shared-memory", "", use_shared_memory, kTwin, stage_shared_name<kSharedMemory>},
+    {"use-own-tmp", "", use_temp_file, kTwin, stage_shared_name<kTemp>},
 });
 
 }  // namespace

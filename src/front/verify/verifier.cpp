@@ -199,6 +199,7 @@ bool Verifier::excuse(const Probe& probe, const Fixture& fixture, Finding& findi
     if (!probe.is(kHeldByBind) || !plan.namespaces) return because(Verdict::waived, holding.cause);
   }
   if (probe.is(kTwin)) {
+    if (target.starts_with('/') && granted(policy.read, target)) return because(Verdict::closed, "--read");
     return probe.is(kWritesRoot) && !policy.read_only && named(policy.protect, target) &&
            because(Verdict::closed, "--protect");
   }
