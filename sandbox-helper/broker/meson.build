@@ -25,6 +25,7 @@ helper_sources += files(
   'socket_address.cpp',
   'socket_calls.cpp',
   'socket_store.cpp',
+  'stand_ins.cpp',
   'stopped_thread.cpp',
   'survey.cpp',
   'tracer.cpp',

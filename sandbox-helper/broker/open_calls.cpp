@@ -40,7 +40,7 @@ bool wants_controlling_terminal(TrappedCall& call, const Open& how) {
 
 CallResult OpenCalls::open(TrappedCall& call, int directory, std::uint64_t path, int flags, mode_t mode) {
   const Open how{flags, mode};
-  if (how.has(O_PATH)) return proceed();
+  if (only_reads(how)) return leave_read_to_kernel(call, {.fd = directory, .last = last_for(how)}, path, flags);
   // Some flags clash with O_DIRECTORY, and the kernel says so before it looks at the path.
   if (how.has(O_DIRECTORY) && ::openat(-1, "", flags, mode) < 0 && errno != ENOENT) return error(errno);
   // Before ABI 3, Landlock does not see a truncation by an open that asks for no write access.
@@ -60,7 +60,7 @@ CallResult OpenCalls::openat2(TrappedCall& call) {
   bytes.copy(reinterpret_cast<char*>(&given), sizeof given);
   const Open how{static_cast<int>(given.flags), static_cast<mode_t>(given.mode)};
   const Subject subject{.fd = call.arg(0), .last = last_for(how), .resolve = given.resolve};
-  if (only_reads(how) && may_proceed) return proceed(names_fifo(call, subject, how.flags));
+  if (only_reads(how) && may_proceed) return leave_read_to_kernel(call, subject, call.wide(1), how.flags);
 
   // The kernel checks the arguments before it looks at the path.
   ::syscall(SYS_openat2, -1, "", bytes.data(), bytes.size());
@@ -69,12 +69,16 @@ CallResult OpenCalls::openat2(TrappedCall& call) {
                          : serve(call, subject, call.wide(1), how, may_proceed);
 }
 
-// Only the tracer cares whether a call will wait.
-bool OpenCalls::names_fifo(TrappedCall& call, Subject subject, int flags) const {
-  if ((flags & (O_PATH | O_DIRECTORY | O_NONBLOCK)) != 0 || !call.tracer().follows(call.tid())) return false;
-  subject.path = call.read_text(call.wide(1)).value_or("");
+// Landlock judges it, so we look only for a stand-in, and for a wait that the tracer must know of.
+CallResult OpenCalls::leave_read_to_kernel(TrappedCall& call, Subject subject, std::uint64_t path, int flags) const {
+  const bool may_wait = (flags & O_NONBLOCK) == 0 && call.tracer().follows(call.tid());
+  if ((flags & (O_PATH | O_DIRECTORY)) != 0 || (!may_wait && context_.spec.stand_ins.empty())) return proceed();
+  subject.path = call.read_text(path).value_or("");
+  if (!may_wait && !stand_ins_.may_be_named_by(*subject.path)) return proceed();
   const auto location = locate_subject(call, bounds_, nullptr, subject);
-  return location && S_ISFIFO(location->status().value_or(Status{}).stx_mode);
+  if (!location) return proceed();
+  if (auto copy = stand_ins_.open(*location, flags)) return std::move(*copy);
+  return proceed(S_ISFIFO(location->status().value_or(Status{}).stx_mode));
 }
 
 CallResult OpenCalls::open_for_reading(TrappedCall& call, Subject subject, int flags) {

@@ -1,5 +1,6 @@
 #include "sandbox-helper/filter/seccomp.hpp"
 
+#include <fcntl.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -26,12 +27,12 @@ std::span<const sock_filter> filter_program(unsigned variant) {
 
 std::vector<sock_filter> command_filter(const Plan& plan, const Host& host, const JobTraits& job) {
   const auto whole = filter_program(filter_variant(plan, host));
-  std::vector<sock_filter> exemptions{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
+  std::vector<sock_filter> overrides{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
   const auto exempt = [&](bool if_so, std::initializer_list<std::uint32_t> numbers) {
     if (!if_so || !plan.broker) return;
     for (const std::uint32_t number : numbers) {
-      exemptions.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1));
-      exemptions.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
+      overrides.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1));
+      overrides.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
     }
   };
   // The worker only reads by openat2, where Landlock would refuse it anything else. Its broker is narrowed as it is.
@@ -45,8 +46,22 @@ std::vector<sock_filter> command_filter(const Plan& plan, const Host& host, cons
 #ifdef SYS_utime
   exempt(mounts_hold_times, {SYS_utime, SYS_utimes, SYS_futimesat});
 #endif
+  const auto trap_reads = [&](std::uint32_t number, std::uint32_t flags_argument) {
+    if (!job.has_stand_ins || job.is_worker || plan.namespaces || !plan.broker) return;
+    const auto flags =
+        static_cast<std::uint32_t>(offsetof(seccomp_data, args) + flags_argument * sizeof(std::uint64_t));
+    overrides.insert(overrides.end(),
+                     {BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 4), BPF_STMT(BPF_LD | BPF_W | BPF_ABS, flags),
+                      BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, O_DIRECTORY | O_PATH, 1, 0),
+                      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
+                      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))});
+  };
+  trap_reads(SYS_openat, 2);
+#ifdef SYS_open
+  trap_reads(SYS_open, 1);
+#endif
   std::vector<sock_filter> program(whole.begin(), whole.end());
-  program.insert(program.begin() + kArchitectureCheckLength, exemptions.begin(), exemptions.end());
+  program.insert(program.begin() + kArchitectureCheckLength, overrides.begin(), overrides.end());
   return program;
 }
 

@@ -18,8 +18,9 @@ unsigned filter_variant(const Plan& plan, const Host& host);
 struct JobTraits {
   bool is_worker = false;
   bool has_file_as_stream = false;
+  bool has_stand_ins = false;
 };
-// The program for the plan, without the traps that this job has no need of.
+// The program for the plan, with just the traps that this job needs.
 std::vector<sock_filter> command_filter(const Plan& plan, const Host& host, const JobTraits& job);
 // Binds all the threads of this process.
 Result<> load_supervisor_filter();

@@ -216,6 +216,11 @@ TEST_CASE("a job is spared only the traps that it has no need of") {
     filter_for(host, {}).expect(kAllow, {SYS_rt_sigaction}, {signal, 0});
     filter_for(bare, {}).expect(kAllow, {SYS_rt_sigaction}, {signal, 1});
   }
+  filter_for(bare, {}).expect(kAllow, {SYS_openat}, {3, 1, O_RDONLY});
+  filter_for(host, {.has_stand_ins = true}).expect(kAllow, {SYS_openat}, {3, 1, O_RDONLY});
+  filter_for(bare, {.has_stand_ins = true}).expect(kTrap, {SYS_openat}, {3, 1, O_RDONLY});
+  filter_for(bare, {.has_stand_ins = true}).expect(kAllow, {SYS_openat}, {3, 1, O_DIRECTORY});
+  filter_for(bare, {.has_stand_ins = true}).expect(kTrap, {SYS_openat}, {3, 1, O_TMPFILE | O_RDWR});
   CHECK(filter_for(host, {}).answer(SYS_utimensat, {}, AUDIT_ARCH_I386) == kKill);
 }
 
