@@ -23,7 +23,7 @@ need_packages() {
 }
 
 library_packages=(libseccomp-dev libcap-dev libexpected-dev nlohmann-json3-dev libre2-dev libsqlite3-dev libedit-dev
-  libmd-dev libutf8proc-dev zlib1g-dev)
+  libmd-dev libutf8proc-dev zlib1g-dev libtomlplusplus-dev libyaml-dev libexpat1-dev)
 
 need_build_packages() {
   need_packages g++ meson ninja-build pkg-config doctest-dev "${library_packages[@]}"

@@ -52,10 +52,9 @@ class View {
     ::mkdirat(top(), relative(path).c_str(), 0755);
   }
 
-  void make_link(const Link& link) {
+  bool make_link(const Link& link) {
     make_directory(parent_of(link.path));
-    if (made_.insert(link.path).second)
-      std::ignore = ::symlinkat(link.target.c_str(), top(), relative(link.path).c_str());
+    return made_.insert(link.path).second && ::symlinkat(link.target.c_str(), top(), relative(link.path).c_str()) == 0;
   }
 
   Result<> attach(const Mount& mount) {
@@ -66,6 +65,16 @@ class View {
     return checked(
         ::move_mount(mount.tree.get(), "", point.get(), "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
         mount.path);
+  }
+
+  // /dev is always a filesystem of our own, so the content is written there.
+  Result<> attach(const StandIn& file) {
+    constexpr const char* kDraft = "dev/stand-in";
+    const Fd draft = TRY(open_at(top(), kDraft, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR));
+    TRY(write_all(draft.get(), file.content));
+    Fd tree = TRY(copy_tree(draft.get(), file.path, false));
+    TRY(attach(Mount{file.path, std::move(tree), false}));
+    return checked(::unlinkat(top(), kDraft, 0), kDraft);
   }
 
  private:
@@ -122,6 +131,26 @@ Result<std::list<Mount>> gather_mounts(const Places& places, const std::vector<P
   return mounts;
 }
 
+// Returns the paths of the stand-ins. Nothing is made within a writable place, where it would reach the host.
+Result<std::vector<std::string>> add_own_names(Spec& spec, const Places& places, View& view) {
+  std::vector<std::string> paths;
+  for (const auto* files : {&spec.stand_ins, &spec.view_files}) {
+    for (const StandIn& file : *files) {
+      if (places.writable_around(file.path) != nullptr) continue;
+      TRY(view.attach(file));
+      paths.push_back(file.path);
+    }
+  }
+  for (const ViewLink& link : spec.view_links) {
+    const auto shows = [&](const Place& place) { return is_within(place.path, link.path); };
+    const auto leads = [&](const Link& other) { return is_within(other.path, link.path); };
+    if (std::ranges::any_of(places.list, shows) || std::ranges::any_of(places.links, leads)) continue;
+    const bool made = view.make_link({link.path, link.target});
+    if (made && !link.variable.empty()) spec.env.push_back(cat(link.variable, '=', link.path));
+  }
+  return paths;
+}
+
 // Descriptors from before lead to the host's mounts, on which a caller's paths would not be found.
 Result<> reopen(Places& places, bool private_tmp) {
   std::erase_if(places.list, [](const Place& place) { return is_replaced(place.path); });
@@ -139,7 +168,7 @@ Result<> reopen(Places& places, bool private_tmp) {
 
 }  // namespace
 
-Result<> enter_mount_view(Places& places, const std::vector<Pin>& fixed) {
+Result<> enter_mount_view(Spec& spec, Places& places, const std::vector<Pin>& fixed) {
   std::list<Mount> mounts = TRY(gather_mounts(places, fixed));
   const bool has_top = mounts.front().path == "/";
   View view(has_top ? std::move(mounts.front().tree) : TRY(new_tmpfs()));
@@ -156,6 +185,7 @@ Result<> enter_mount_view(Places& places, const std::vector<Pin>& fixed) {
     view.make_directory(path);
     TRY(checked(::fchmodat(view.top(), path + 1, S_ISVTX | 0777, 0), path));
   }
+  const std::vector<std::string> stand_ins = TRY(add_own_names(spec, places, view));
   for (const Link& link : places.links) view.make_link(link);
   for (const Link& link :
        {Link{"/dev/fd", "/proc/self/fd"}, Link{"/dev/stdin", "/proc/self/fd/0"}, Link{"/dev/stdout", "/proc/self/fd/1"},
@@ -166,6 +196,7 @@ Result<> enter_mount_view(Places& places, const std::vector<Pin>& fixed) {
   const bool private_tmp = !is_granted("/tmp");
   TRY(checked(::fchdir(view.top()), "fchdir"));
   TRY(checked(::chroot("."), "chroot"));
+  for (const std::string& path : stand_ins) TRY(places.add(path, Place::Use::read));
   return reopen(places, private_tmp);
 }
 

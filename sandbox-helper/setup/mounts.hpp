@@ -12,6 +12,7 @@ namespace beneath {
 // read-only unless it is writable, and a private /proc, /tmp, /dev/shm and /dev/pts. What exists of `fixed` is bound
 // over itself, so that it cannot be renamed, and read-only if it is a whole tree. On return the writable places are
 // opened through the view, and include the private ones.
-Result<> enter_mount_view(Places& places, const std::vector<Pin>& fixed);
+// The spec's stand-ins and links are put in, and its variables are set for those links.
+Result<> enter_mount_view(Spec& spec, Places& places, const std::vector<Pin>& fixed);
 
 }  // namespace beneath

@@ -8,6 +8,19 @@
 #include "sandbox-helper/step.hpp"
 
 namespace beneath {
+namespace {
+
+// uid 0 could enter what the root's owner, whom we have become, cannot.
+Failure with_cause(const Spec& spec, const Error& error) {
+  if (!spec.become || error.error_number != EACCES) return Failure(error);
+  std::string closed = spec.root();
+  while (closed != "/" && ::access(std::string(parent_of(closed)).c_str(), X_OK) != 0) closed = parent_of(closed);
+  return fail(Code::permission_denied,
+              cat("as uid 0, Beneath runs as the workspace's owner, uid ", spec.uid, ", who cannot enter ", closed,
+                  "; move the workspace out of it, or make it yours: chown -R 0 ", shell_quote(spec.root())));
+}
+
+}  // namespace
 
 Result<> Places::add(const std::string& path, Place::Use use) {
   Place place{normalize(path), use, open_resolved(AT_FDCWD, path.c_str(), O_PATH, 0, RESOLVE_NO_SYMLINKS)};
@@ -53,7 +66,7 @@ Result<Places> open_places(const Spec& spec) {
   Places places;
   places.list.reserve(spec.grants.size() + 16);
   const Use workspace = spec.read_only ? Use::read : Use::write;
-  TRY(places.add(spec.root(), workspace));
+  if (auto added = places.add(spec.root(), workspace); !added) return with_cause(spec, added.error());
   if (!places.links.empty() || !places.list.front().is_directory) {
     return fail(Code::invalid_root, cat(spec.root(), " is no longer a directory"));
   }

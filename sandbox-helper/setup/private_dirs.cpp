@@ -15,6 +15,10 @@ Result<Fd> enter_directory(int home, std::string_view path) {
   for (const std::string_view part : split(path, '/')) {
     const std::string name(part);
     auto next = open_beneath(current.get(), name, O_PATH | O_DIRECTORY);
+    // An earlier run may have taken our rights to it away.
+    if (next && ::faccessat(current.get(), name.c_str(), R_OK | W_OK | X_OK, 0) != 0) {
+      ::chmod(path_of_fd(next->get()).c_str(), S_IRWXU);
+    }
     if (!next) {
       ::unlinkat(current.get(), name.c_str(), 0);
       ::mkdirat(current.get(), name.c_str(), S_IRWXU);
@@ -25,27 +29,36 @@ Result<Fd> enter_directory(int home, std::string_view path) {
   return current;
 }
 
+mode_t mode_of(const Seed& seed) { return seed.kind == Seed::Kind::program ? S_IRWXU : S_IRUSR | S_IWUSR; }
+
 bool is_planted(int home, const Seed& seed) {
   if (seed.kind == Seed::Kind::symlink) return read_link(home, seed.path) == seed.content;
   if (seed.kind == Seed::Kind::file_if_missing)
     return ::faccessat(home, seed.path.c_str(), F_OK, AT_SYMLINK_NOFOLLOW) == 0;
   if (seed.kind == Seed::Kind::directory) return open_beneath(home, seed.path, O_PATH | O_DIRECTORY).has_value();
+  if (seed.kind == Seed::Kind::absent) return !open_beneath(home, seed.path, O_PATH | O_NOFOLLOW);
   const auto file = open_beneath(home, seed.path, O_RDONLY | O_NONBLOCK);
-  return file && read_all(file->get(), seed.content.size()) == seed.content;
+  struct stat status{};
+  if (!file || ::fstat(file->get(), &status) != 0 || (status.st_mode & ALLPERMS) != mode_of(seed)) return false;
+  return read_all(file->get(), seed.content.size()) == seed.content;
 }
 
 Result<> plant(int home, const Seed& seed) {
   const bool is_directory = seed.kind == Seed::Kind::directory;
   const Fd parent = TRY(enter_directory(home, is_directory ? seed.path : parent_of(seed.path)));
   if (is_directory) return {};
+  const std::string name(last_component(seed.path));
+  if (seed.kind == Seed::Kind::absent) {
+    ::unlinkat(parent.get(), name.c_str(), 0);
+    return {};
+  }
   const auto make = [&](const std::string& draft) -> Result<> {
     if (seed.kind == Seed::Kind::symlink)
       return checked(::symlinkat(seed.content.c_str(), parent.get(), draft.c_str()), seed.path);
-    const Fd file = TRY(open_at(parent.get(), draft, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR));
+    const Fd file = TRY(open_at(parent.get(), draft, O_WRONLY | O_CREAT | O_EXCL, mode_of(seed)));
     return write_all(file.get(), seed.content);
   };
   // Another run in this workspace may be reading the old one.
-  const std::string name(last_component(seed.path));
   Result<> planted = put_in_place(parent.get(), name, make);
   if (planted || planted.error().code != Code::is_a_directory) return planted;
   TRY(remove_tree(parent.get(), name));

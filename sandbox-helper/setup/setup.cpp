@@ -43,12 +43,12 @@ void add_own_variables(Spec& spec, const std::string& temp, const std::vector<st
   spec.env.insert(spec.env.end(), for_proxy.begin(), for_proxy.end());
 }
 
-Result<> build_view(const Spec& spec, const Host& host, FreshNamespaces& fresh, Places& places) {
+Result<> build_view(Spec& spec, const Host& host, FreshNamespaces& fresh, Places& places) {
   fresh.order_slow_ones(!spec.net_all);
   places = TRY(open_places(spec));
   std::vector<Pin> fixed;
   if (!host.no_broker.empty()) fixed = TRY(ProtectedNames::make(spec.names, places.other_trees())).fixed_paths();
-  TRY(enter_mount_view(places, fixed));
+  TRY(enter_mount_view(spec, places, fixed));
   return fresh.finish();
 }
 

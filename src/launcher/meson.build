@@ -3,7 +3,12 @@ foreach folder : ['explain', 'gateway', 'launch', 'policy', 'runtime', 'session'
   subdir(folder)
 endforeach
 
-launcher_deps = [common_deps, dependency('nlohmann_json'), dependency('sqlite3', static: static)]
+# Its pkg-config file is for the shared library, and we use the headers alone.
+cpp.has_header('toml++/toml.h', required: true)
+launcher_deps = [common_deps, dependency('nlohmann_json')]
+foreach name : ['sqlite3', 'yaml-0.1', 'expat']
+  launcher_deps += dependency(name, static: static)
+endforeach
 # This is the library that is installed, so it carries what it uses.
 launcher_lib = static_library('beneath', launcher_sources, include_directories: includes, dependencies: launcher_deps,
   link_whole: common_lib, install: true)

@@ -29,7 +29,9 @@ TEST_CASE("each denial gets its rule and the flag that grants it") {
       {Kind::socket, "@abstract", "(a socket of the host)"},
       {Kind::address, "127.0.0.1:5432", "--allow-port 5432"},
       {Kind::address, "127.0.0.53:53", "--allow-host NAME"},
-      {Kind::address, "udp", "--allow-host NAME"},
+      {Kind::address, "udp", "if this was a name lookup, grant that host"},
+      {Kind::host, "pypi.org:443",
+       "--profile pypi has it, with the others that go with it; to allow it: --allow-host pypi.org"},
       {Kind::address, "192.0.2.1:443", "--allow-host 192.0.2.1:443"},
       {Kind::host, "a.example:443", "--allow-host a.example"},
       {Kind::host, "a.example:8443", "--allow-host a.example:8443"},
@@ -45,7 +47,14 @@ TEST_CASE("no hint offers a credential store, the whole home or a way out") {
   user.symlink(user.home + "/.ssh", "out/keys");
   for (const char* directory : {".ssh", ".config/gh", ".cargo"}) user.mkdir(cat("home/", directory));
   std::vector<Denial> denials{{Kind::socket, "connect", "/run/docker.sock"}, {Kind::host, "connect", "169.254.0.1:80"}};
-  for (const char* path : {".", "..", ".ssh/known_hosts", ".aws/config", ".config", ".config/gh/hosts.yml", ".bashrc",
+  for (const char* socket : {"/tmp/tmux-1000/default", "/run/user/1/emacs/server", "/tmp/.X11-unix/X0"}) {
+    denials.push_back({Kind::socket, "connect", socket});
+  }
+  denials.push_back({Kind::address, "connect", "127.0.0.1:2375"});
+  for (const char* path : {"/usr/local/bin/x", "/etc/cron.d/x"}) denials.push_back({Kind::write, "open", path});
+  User::set("PATH", user.home + "/tools/bin");
+  for (const char* path : {".vimrc", ".gitconfig", "tools/bin/git", ".config/nvim/init.lua", ".", "..",
+                           ".ssh/known_hosts", ".aws/config", ".config", ".config/gh/hosts.yml", ".bashrc",
                            ".cargo/credentials.toml", ".config/beneath/config.json", "../out/keys/id"}) {
     denials.push_back({Kind::write, "open", normalize(join_path(user.home, path))});
   }
@@ -59,8 +68,9 @@ TEST_CASE("no hint offers a credential store, the whole home or a way out") {
 TEST_CASE("an explanation is a few printable lines, without noise") {
   const User user;
   const Spec spec = must(user.spec());
-  Outcome outcome = failed_with(
-      {{Kind::write, "mkdir", "/usr/lib/python3/__pycache__"}, {Kind::socket, "connect", "/var/run/nscd/socket"}});
+  Outcome outcome = failed_with({{Kind::write, "mkdir", "/usr/lib/python3/__pycache__"},
+                                 {Kind::socket, "connect", "/var/run/nscd/socket"},
+                                 {Kind::write, "mkdir", user.top + "/_tmp_12_0a1b"}});
   CHECK(explain(outcome, spec).empty());
   for (int i = 0; i < 50; ++i) {
     outcome.denials.push_back({Kind::write, "open", cat(user.outside, "/\x1b[2J\n", i)});
@@ -72,9 +82,23 @@ TEST_CASE("an explanation is a few printable lines, without noise") {
   CHECK(split(text, '\n').size() == 6);
 
   outcome.status = 0;
+  CHECK_CONTAINS(explain(outcome, spec), "--allow-host h0.example\n");
+  std::erase_if(outcome.denials, [](const Denial& denial) { return denial.kind == Kind::host; });
   CHECK(explain(outcome, spec).empty());
   outcome.denials.push_back({Kind::protected_name, "open", user.root + "/.envrc", "direnv runs it"});
   CHECK(explain(outcome, spec) == "beneath: denied: change .envrc (direnv runs it); to allow it: --unprotect .envrc\n");
+}
+
+TEST_CASE("an agent without its profile is told of it, and Chromium of its flag") {
+  const User user;
+  const Spec spec = must(user.spec());
+  CHECK_CONTAINS(explain(failed_with({}), spec, "/opt/bin/claude"), ": --profile claude\n");
+  CHECK_CONTAINS(explain(failed_with({{Kind::host, "connect", "api.anthropic.com:443"}}), spec, "sh"),
+                 "--profile claude");
+  CHECK(explain(failed_with({}), must(user.spec({"--profile", "claude"})), "claude").empty());
+  CHECK(explain(failed_with({}), spec, "npm").empty());
+  CHECK_CONTAINS(explain(failed_with({}), spec, "chromium"), "--no-sandbox\n");
+  CHECK(explain({}, spec, "chromium").empty());
 }
 
 TEST_CASE("a program that exists only outside gets a hint") {

@@ -63,7 +63,7 @@ TEST_CASE("toolchains on PATH open without their credentials") {
   const User user;
   SUBCASE("rustup") {
     check_view(user, ".cargo/bin", ".cargo/bin/cargo .rustup/settings.toml .rustup/toolchains/a/bin/rustc",
-               ".cargo/credentials.toml .cargo/config.toml");
+               ".cargo/credentials.toml .cargo/registry/x");
     CHECK(has(must(user.spec()).env, "RUSTUP_HOME=" + user.home + "/.rustup"));
   }
   SUBCASE("nvm") { check_view(user, ".nvm/v/bin", ".nvm/v/bin/node .nvm/v/lib/node_modules/x", ".nvm/v/etc/npmrc"); }

@@ -34,6 +34,7 @@ Result<int> run_command(Args args) {
   const Workspace workspace = TRY(resolve_workspace(".", flags.root));
   const Settings settings = TRY(load_settings(workspace, flags.policy, flags.policy_files));
   const Spec spec = TRY(compile_spec(workspace, settings, program));
+  (void)write_all(STDERR_FILENO, take_notes(spec));
   const Command command{.argv = flags.rest, .workdir = workspace.workdir, .timeout = settings.policy.timeout};
   // Our own copy would keep a pipe from ending when the command closes it, but a report may be meant for there.
   const Fd output(settings.policy.report.empty() ? -1 : ::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));

@@ -29,12 +29,31 @@ bool may_offer(const std::string& path, const Spec& spec) {
   return !policy::is_too_wide(spec.names.user_home, path) && !policy::touches_credentials(spec.names.user_home, path);
 }
 
-// The user's shell and desktop run what is in these.
-bool is_run_at_login(std::string_view path, const Spec& spec) {
-  return is_listed(
-      ".bash* .profile .zsh* .zprofile .zlogin .xprofile .config/fish* .config/autostart* .config/systemd*",
-      relative_to(spec.names.user_home, path).value_or(""));
+// Whether the user's programs run what is there, or take settings from it that can name a command.
+bool is_run_outside(const std::string& place, const Spec& spec) {
+  constexpr std::string_view kInHome =
+      ".bash* .profile .zsh* .zprofile .zlogin .oh-my-zsh* .xprofile .xsession* .xinitrc .config/* .vim* .emacs* "
+      ".tmux* .gitconfig .gdbinit .direnv* .vscode* .cursor* .yarnrc* .bunfig.toml .cargo/config* .gradle/init* .pip* "
+      ".rustup* .nvm* .local/lib* .local/share/applications* .local/share/systemd* .local/share/nvim* .agents*";
+  if (const auto in_home = relative_to(spec.names.user_home, place)) {
+    if (is_listed(kInHome, *in_home)) return true;
+  } else if (is_within_any("/proc /sys /usr /etc /opt /bin /sbin /lib /lib64 /boot /run /var/spool /var/lib", place)) {
+    return true;
+  }
+  // A toolchain is open for reading, and is what the PATH leads to.
+  const auto overlaps = [&](std::string_view other) {
+    if (!other.starts_with('/')) return false;
+    const std::string end = trace_links(other).end;
+    return is_within(end, place) || is_within(place, end);
+  };
+  return std::ranges::any_of(split(policy::variable("PATH"), ':'), overlaps) ||
+         std::ranges::any_of(spec.grants, [&](const Grant& grant) {
+           return grant.access == Access::read && !grant.required && overlaps(grant.path);
+         });
 }
+
+// pnpm tries each directory above the root for a place to keep its store.
+bool is_probe(std::string_view path) { return path.find("/_tmp_") != std::string_view::npos; }
 
 Advice advise_on_write(const Denial& denial, const Spec& spec) {
   Advice advice{cat(denial.kind == Denial::Kind::write ? "write " : "change the attributes of ", denial.target),
@@ -42,7 +61,8 @@ Advice advise_on_write(const Denial& denial, const Spec& spec) {
   const std::string path = trace_links(denial.target).end;
   advice.noise = denial.target.find("/__pycache__") != std::string::npos ||
                  is_within_any("/proc /sys /dev/tty /var/cache/fontconfig /tmp/.java_pid", denial.target) ||
-                 denial.target.starts_with("/tmp/hsperfdata_") || last_component(denial.target) == ".uuid";
+                 denial.target.starts_with("/tmp/hsperfdata_") || last_component(denial.target) == ".uuid" ||
+                 is_probe(denial.target);
   if (is_within(spec.root(), path) || is_within(spec.names.common_dir, path)) {
     advice.rule = spec.read_only ? "the workspace is read-only" : "not allowed";
     if (spec.read_only) advice.remedy = "run without --read-only";
@@ -61,8 +81,14 @@ Advice advise_on_write(const Denial& denial, const Spec& spec) {
     advice.remedy = "use $TMPDIR, as mktemp does, in place of a fixed path";
     return advice;
   }
-  if (is_run_at_login(path, spec) || is_within_any("/proc /sys", path)) return advice;
-  const auto is_offered = [&] { return may_offer(place, spec) && place != "/dev" && !is_within(place, spec.root()); };
+  if (advice.noise) return advice;
+  if (!policy::is_too_wide(spec.names.user_home, path) && is_run_outside(path, spec)) {
+    advice.rule = "outside the workspace, where programs or their settings are kept";
+    return advice;
+  }
+  const auto is_offered = [&] {
+    return may_offer(place, spec) && place != "/dev" && !is_within(place, spec.root()) && !is_run_outside(place, spec);
+  };
   for (const std::string_view part : split(relative_to(place, path).value_or("."), '/')) {
     if (!is_offered()) place = join_path(place, part);
   }
@@ -100,12 +126,31 @@ Advice advise_on_socket(const Denial& denial, const Spec& spec) {
       "/run/systemd/resolve /var/lib/sss /run/avahi-daemon",
       path);
   if (!path.starts_with('/')) return advice;
-  if (is_listed("docker.sock podman.sock containerd.sock bus system_bus_socket private", last_component(path))) {
-    advice.rule = "a socket of the host that runs commands outside the sandbox";
+  // Many a server runs what its clients ask, as tmux, Docker and an editor do. So only the known kinds are offered.
+  const std::string_view name = last_component(path);
+  const bool is_known =
+      path == policy::variable("SSH_AUTH_SOCK") ||
+      is_listed("agent* ssh-agent* ssh S.gpg-agent* .s.PGSQL.* mysql* mariadb* redis* mongodb* memcached*", name);
+  if (!is_known) {
+    advice.rule = "a socket of the host, whose server might run commands outside the sandbox";
   } else if (!is_within(spec.state_dir, path)) {
     advice.flag = "--allow-socket " + shell_quote(path);
   }
   return advice;
+}
+
+// Those of ssh, Docker, VNC, X, Jupyter and the debuggers of Chromium and Node.
+bool runs_commands(std::string_view port) { return is_listed("22 2375 2376 5900 6000 6010 8888 9222 9229", port); }
+
+// The profile that is made for this host: a registry's, or that of the agent whose own host it is.
+std::string profile_with(std::string_view host) {
+  for (const Settings& profile : built_in_profiles()) {
+    const AgentSetup& agent = profile.agents.front();
+    const std::vector<std::string>& hosts = profile.policy.allow_host;
+    if (agent.programs.empty() && std::ranges::count(hosts, host) > 0) return agent.profile;
+    if (!agent.login.empty() && !hosts.empty() && hosts.front() == host) return agent.profile;
+  }
+  return "";
 }
 
 Advice advise_on_address(const Denial& denial, const Spec& spec) {
@@ -114,11 +159,20 @@ Advice advise_on_address(const Denial& denial, const Spec& spec) {
   Advice advice{"connect to " + target, "the network is off"};
   if (!spec.allow_host.empty()) advice.rule = "only the proxy in $HTTPS_PROXY leads out";
   if (target == "udp" || port == "53") {
-    advice.what = target == "udp" ? "use UDP, as a name lookup does" : "look up a host name";
-    if (spec.allow_host.empty()) advice.flag = "--allow-host NAME";
+    advice.what = target == "udp" ? "use UDP" : "look up a host name";
+    if (target == "udp") {
+      advice.rule = "no UDP leaves the sandbox";
+      advice.remedy = "if this was a name lookup, grant that host";
+    } else if (spec.allow_host.empty()) {
+      advice.flag = "--allow-host NAME";
+    }
   } else if (target.starts_with("127.") || target.starts_with("[::1]") || target.starts_with("[::ffff:127.")) {
     advice.rule = "the host's loopback is closed";
-    advice.flag = "--allow-port " + port;
+    if (runs_commands(port)) {
+      advice.rule = "a port of the host, whose server might run commands outside the sandbox";
+    } else {
+      advice.flag = "--allow-port " + port;
+    }
   } else if (!target.starts_with("169.254.")) {
     advice.flag = spec.allow_host.empty() ? "--allow-host " + shell_quote(target) : "--net all";
   }
@@ -130,7 +184,10 @@ Advice advise_on_host(const Denial& denial) {
   const bool usual_port = target.ends_with(":443") || target.ends_with(":80");
   Advice advice{"connect to " + target, "not an allowed host"};
   if (!target.starts_with("169.254.")) {
-    advice.flag = "--allow-host " + shell_quote(usual_port ? target.substr(0, target.rfind(':')) : target);
+    const std::string host = usual_port ? target.substr(0, target.rfind(':')) : target;
+    advice.flag = "--allow-host " + shell_quote(host);
+    const std::string profile = profile_with(host);
+    if (!profile.empty()) advice.remedy = cat("--profile ", profile, " has it, with the others that go with it");
   }
   return advice;
 }
@@ -187,6 +244,26 @@ Advice advise(const Denial& denial, const Spec& spec) {
   Advice advice = advise_by_kind(denial, spec);
   if (!denial.rule.empty()) advice.rule = denial.rule;
   return advice;
+}
+
+std::string tip_for(const std::string& program, const Outcome& outcome, const Spec& spec) {
+  const std::string_view name = last_component(program);
+  const bool failed = outcome.exit_code() != 0;
+  if (name.empty() || (!failed && outcome.denials.empty())) return "";
+  for (const Settings& profile : built_in_profiles(name)) {
+    const auto is_allowed = [&](const std::string& host) { return std::ranges::count(spec.allow_host, host) > 0; };
+    if (profile.agents.front().programs.empty() || std::ranges::all_of(profile.policy.allow_host, is_allowed)) continue;
+    return cat("to give ", name, " its hosts, its key and your settings for it: --profile ", name);
+  }
+  // The kernel refuses it a namespace unseen. Under a test runner, only the sockets that it tries give it away.
+  const auto is_chromiums = [](const Denial& denial) {
+    return denial.target.find("org.chromium.") != std::string::npos;
+  };
+  if (failed && (is_listed("chromium* chrome* google-chrome* electron headless_shell msedge brave*", name) ||
+                 std::ranges::any_of(outcome.denials, is_chromiums))) {
+    return "Chromium's own sandbox cannot start inside this one; give Chromium its flag --no-sandbox";
+  }
+  return "";
 }
 
 Advice advise_on_program(const std::string& program, const Spec& spec) {

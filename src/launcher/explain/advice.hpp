@@ -17,6 +17,8 @@ struct Advice {
 };
 
 Advice advise(const Denial& denial, const Spec& spec);
+// What a well-known program needs inside, which no denial shows. Empty for most.
+std::string tip_for(const std::string& program, const Outcome& outcome, const Spec& spec);
 // For a program that could not be started inside. `what` is empty if the sandbox is not the cause.
 Advice advise_on_program(const std::string& program, const Spec& spec);
 

@@ -43,6 +43,11 @@ bool concerns_a_name(const Denial& denial) {
          denial.kind == Denial::Kind::not_served;
 }
 
+// An agent that could not reach a host carries on, and exits with 0.
+bool concerns_the_network(const Denial& denial) {
+  return denial.kind == Denial::Kind::host || (denial.kind == Denial::Kind::address && denial.target != "udp");
+}
+
 }  // namespace
 
 std::string explain(const Outcome& outcome, const Spec& spec, const std::string& program) {
@@ -53,7 +58,7 @@ std::string explain(const Outcome& outcome, const Spec& spec, const std::string&
   }
   for (const bool names : {true, false}) {
     for (const Denial& denial : outcome.denials) {
-      if (concerns_a_name(denial) != names || (!names && !failed)) continue;
+      if (concerns_a_name(denial) != names || (!names && !failed && !concerns_the_network(denial))) continue;
       if (Advice advice = advise(denial, spec); !advice.noise) add(lines, std::move(advice));
     }
   }
@@ -68,6 +73,8 @@ std::string explain(const Outcome& outcome, const Spec& spec, const std::string&
     }
   }
   if (unsaid > 0) text += cat("beneath: and ", unsaid, " more; --report FILE lists the denials\n");
+  if (const std::string tip = tip_for(program, outcome, spec); !tip.empty())
+    text += cat("beneath: ", printable(tip), '\n');
   return text;
 }
 

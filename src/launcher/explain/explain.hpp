@@ -9,7 +9,7 @@
 namespace beneath {
 
 // A few printable lines, each ending in a newline, on what was denied, by which rule, and the flag that grants it.
-// Empty when there is nothing worth saying: after a success only protected names are mentioned.
+// Empty when there is nothing worth saying: after a success only protected names and the network are mentioned.
 // `program` is the command's argv[0], for a hint where it exists outside and could not be started inside.
 std::string explain(const Outcome& outcome, const Spec& spec, const std::string& program = {});
 Result<> write_report(const std::string& file, const Outcome& outcome, const Spec& spec);

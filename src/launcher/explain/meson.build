@@ -1,5 +1,6 @@
 launcher_sources += files(
   'advice.cpp',
+  'apparmor.cpp',
   'explain.cpp',
   'report.cpp',
 )

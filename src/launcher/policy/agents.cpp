@@ -5,10 +5,12 @@
 #include <linux/openat2.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cstdio>
 
 #include "common/base/path.hpp"
 #include "common/base/text.hpp"
+#include "launcher/policy/carry/carry.hpp"
 #include "launcher/policy/settings.hpp"
 #include "launcher/policy/view.hpp"
 
@@ -24,21 +26,14 @@ std::string login_directory(const Spec& spec, const AgentSetup& agent) {
   return homeless_state(spec.become ? spec.uid : ::geteuid(), name);
 }
 
+bool is_logged_in(const Spec& spec, const AgentSetup& agent) {
+  return std::ranges::any_of(agent.login, [&](const std::string& file) {
+    return ::access(join_path(login_directory(spec, agent), last_component(file)).c_str(), F_OK) == 0;
+  });
+}
+
 // A link, out of the sandbox's reach, whose text names the profiles of the latest run until its logins are collected.
 std::string marker_of(const Spec& spec) { return spec.state_dir + "/uncollected"; }
-
-Result<Fd> open_own_directory(const Spec& spec, const std::string& path) {
-  TRY(make_directories(std::string(parent_of(path)), S_IRWXU));
-  const bool made = ::mkdir(path.c_str(), S_IRWXU) == 0;
-  Fd directory = TRY(open_at(AT_FDCWD, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
-  if (made && spec.become && ::fchown(directory.get(), spec.uid, spec.gid) != 0) return fail_errno(path);
-  struct stat status{};
-  if (::fstat(directory.get(), &status) != 0) return fail_errno(path);
-  if (status.st_uid != (spec.become ? spec.uid : ::geteuid())) {
-    return fail(Code::permission_denied, cat(path, " belongs to another user, so no login is kept there; remove it"));
-  }
-  return directory;
-}
 
 Fd open_parent(const std::string& path) {
   return open_resolved(AT_FDCWD, std::string(parent_of(path)).c_str(), O_PATH | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS);
@@ -80,7 +75,7 @@ void collect(const Spec& spec, const AgentSetup& agent, int shared, bool link_wa
 Result<> add_login(View& view, const AgentSetup& agent, bool ran_last) {
   Spec& spec = view.spec;
   const std::string path = login_directory(spec, agent);
-  const Fd shared = TRY(open_own_directory(spec, path));
+  const Fd shared = TRY(open_state_directory(spec, path));
   if (ran_last) {
     collect(spec, agent, shared.get(), false);
   } else {
@@ -128,10 +123,11 @@ Result<> add_agents(View& view, const std::vector<AgentSetup>& agents) {
   for (const AgentSetup& agent : agents) {
     add_agent(view, agent);
     if (has_login(agent)) TRY(add_login(view, agent, last && is_listed(*last, agent.profile)));
+    TRY(carry::add_agents_settings(view, agent, is_logged_in(view.spec, agent)));
     if (!agent.login.empty()) profiles += agent.profile + ' ';
   }
   if (profiles.empty()) return {};
-  TRY(open_own_directory(view.spec, view.spec.state_dir));
+  TRY(open_state_directory(view.spec, view.spec.state_dir));
   if (::symlink(profiles.c_str(), marker.c_str()) != 0 && errno != EEXIST) return fail_errno(marker);
   return {};
 }
@@ -143,7 +139,7 @@ namespace beneath {
 Result<> share_logins(const Settings& settings, const Spec& spec) {
   for (const AgentSetup& agent : settings.agents) {
     if (agent.login.empty()) continue;
-    const Fd shared = TRY(policy::open_own_directory(spec, policy::login_directory(spec, agent)));
+    const Fd shared = TRY(policy::open_state_directory(spec, policy::login_directory(spec, agent)));
     policy::collect(spec, agent, shared.get(), true);
     ::unlink(policy::marker_of(spec).c_str());
   }

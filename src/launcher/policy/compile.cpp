@@ -5,6 +5,7 @@
 #include "common/base/path.hpp"
 #include "common/base/text.hpp"
 #include "common/protect/pins.hpp"
+#include "launcher/policy/carry/carry.hpp"
 #include "launcher/policy/keys.hpp"
 #include "launcher/policy/settings.hpp"
 #include "launcher/policy/view.hpp"
@@ -180,7 +181,9 @@ Result<Spec> compile_spec(const Workspace& workspace, const Settings& settings, 
   add_own_programs(view, helper);
   add_spelling_of_root(spec);
   TRY(add_git_identity(view));
+  add_user_name(view);
   TRY(add_agents(view, settings.agents));
+  TRY(carry::add_tools_settings(view));
   add_users_variables(view, policy);
   return spec;
 }

@@ -10,6 +10,7 @@
 #include "common/base/path.hpp"
 #include "common/base/text.hpp"
 #include "launcher/policy/built_in_profiles.hpp"
+#include "launcher/policy/carry/carry.hpp"
 #include "launcher/policy/inference.hpp"
 #include "launcher/policy/keys.hpp"
 #include "launcher/policy/settings.hpp"
@@ -134,7 +135,26 @@ Result<std::string> path_in_home(const std::string& path, const std::string& whe
   return path;
 }
 
+// A built-in table's name, a table, or a list of either.
+Result<> read_carry(AgentSetup& agent, const Json& value, const std::string& where) {
+  for (const Json& table : value.is_array() ? value : Json::array({value})) {
+    if (table.is_string()) {
+      const auto entries = carry::built_in_table(table.get<std::string>());
+      if (!entries) return mistake(where, entries.error().message);
+      agent.carry.insert(agent.carry.end(), entries->begin(), entries->end());
+      continue;
+    }
+    TRY(expect_object(table, where));
+    for (const auto& [places, rule] : table.items()) {
+      const auto checked = carry::check_entry(agent.carry.emplace_back(CarryEntry{places, rule.dump()}));
+      if (!checked) return mistake(at_key(where, places), checked.error().message);
+    }
+  }
+  return {};
+}
+
 Result<> read_agent_key(AgentSetup& agent, const std::string& key, const Json& value, const std::string& where) {
+  if (key == "carry") return read_carry(agent, value, where);
   if (key == "files" || key == "state") {
     TRY(expect_object(value, where));
     for (const auto& [name, item] : value.items()) {
@@ -263,7 +283,7 @@ class Loader {
   }
 
   Result<> read_profile(const std::string& name) {
-    const Names own{"programs", "runs", "state", "files", "login", "login-variable"};
+    const Names own{"programs", "runs", "state", "files", "carry", "login", "login-variable"};
     const std::string directory = policy::beneath_config() + "/profiles";
     const std::string file = cat(directory, '/', name, ".json");
     if (exists(file)) return read_section(TRY(load(file)), file, own);
@@ -332,6 +352,17 @@ Result<Settings> load_settings(const Workspace& workspace, const Policy& flags,
   }
   TRY(user.add_flags(flags));
   return std::move(user).with_profiles();
+}
+
+std::vector<Settings> built_in_profiles(std::string_view name) {
+  const std::string root = "/";
+  std::vector<Settings> profiles;
+  for (const auto& profile : policy::kBuiltInProfiles) {
+    if (!name.empty() && name != profile.first) continue;
+    Loader loader(root);
+    if (loader.read_profiles({std::string(profile.first)})) profiles.push_back(std::move(loader.settings));
+  }
+  return profiles;
 }
 
 }  // namespace beneath

@@ -18,5 +18,7 @@ launcher_sources += files(
   'places.cpp',
   'system_view.cpp',
   'toolchains.cpp',
+  'user_name.cpp',
   'view.cpp',
 )
+subdir('carry')

@@ -26,6 +26,12 @@ Result<PolicyFlags> parse_policy_flags(std::span<const std::string> args,
                                        bool operands_end_flags = false);
 std::string policy_flags_help();
 
+// Which of the user's settings an agent gets: places with spaces between, and the rule for them as JSON.
+struct CarryEntry {
+  std::string places;
+  std::string rule;
+};
+
 // What a profile asks for besides policy keys. Paths are from the private home.
 struct AgentSetup {
   std::string profile;
@@ -33,6 +39,7 @@ struct AgentSetup {
   std::vector<std::string> runs;                           // The names in a root that the agent runs unasked.
   std::vector<std::pair<std::string, std::string>> state;  // A variable, and the directory that it is to name.
   std::vector<Seed> files;
+  std::vector<CarryEntry> carry;
   std::vector<std::string> login;            // Files that all workspaces share.
   std::vector<std::string> login_variables;  // These name the directory that holds them.
 };
@@ -48,12 +55,18 @@ struct Settings {
 Result<Settings> load_settings(const Workspace& workspace, const Policy& flags,
                                const std::vector<std::string>& policy_files);
 
+// The built-in profiles by name. `name`, if given, picks one.
+std::vector<Settings> built_in_profiles(std::string_view name = {});
+
 // This root's own directory under $XDG_STATE_HOME/beneath. Creates nothing.
 Result<std::string> state_directory(const std::string& root);
 
 // Adds the default view, the environment allowlist and git's identity. `helper` is the path of sandbox-helper.
 // Creates nothing, except what a profile's shared login needs.
 Result<Spec> compile_spec(const Workspace& workspace, const Settings& settings, const std::string& helper);
+
+// Printable lines on the user's settings that are not carried over. Most are returned only once for a workspace.
+std::string take_notes(const Spec& spec);
 
 // For after a command has run: passes a login or a logout on to the other workspaces.
 Result<> share_logins(const Settings& settings, const Spec& spec);

@@ -90,6 +90,7 @@ void add_prefix(View& view, const std::string& prefix) {
     const Route route = entry.type == DT_LNK ? trace_links(path) : Route{path};
     if (is_within(prefix, route.end)) view.read(path, route);
   }
+  if (has("etc")) view.prefixes_with_etc.push_back(prefix);
   if (has("pyvenv.cfg")) add_program(view, prefix + "/bin/python");
   if (has("boot") && view.read(prefix + "/conf/logging")) {
     view.read(prefix + "/conf/toolchains.xml");
@@ -144,9 +145,23 @@ void add_behind_local_bin(View& view, const std::string& local) {
   }
 }
 
+// pnpm keeps its programs beside its store, whose name the private store must be free to take. From version 11 on
+// they are links into the store, which then has to be open.
+bool add_around_pnpm_store(View& view, const std::string& entry, const Route& route) {
+  if (last_component(route.end) != "pnpm" || !view.trusts(route)) return false;
+  for (const DirEntry& version : entries_of(route.end + "/store")) {
+    if (::access(cat(route.end, "/store/", version.name, "/links").c_str(), F_OK) == 0) return false;
+  }
+  for (const DirEntry& each : entries_of(route.end)) {
+    if (each.name != "store") view.read(join_path(entry, each.name));
+  }
+  return true;
+}
+
 void add_path_entry(View& view, const std::string& entry, const std::string& home) {
   if (add_manager(view, entry, home)) return;
   const Route route = trace_links(entry);
+  if (add_around_pnpm_store(view, entry, route)) return;
   const bool known = view.covers(route.end);
   if (!view.read(entry, route) || known) return;
   const std::string prefix(parent_of(route.end));

@@ -1,5 +1,7 @@
 #include "launcher/policy/view.hpp"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 
 #include "common/base/path.hpp"
@@ -51,6 +53,15 @@ bool View::read(const std::string& path, const Route& route) {
   return true;
 }
 
+std::string View::find_program(std::string_view name) const {
+  const std::string search = variable_inside("PATH");
+  for (const std::string_view directory : split(search, ':')) {
+    std::string path = join_path(directory, name);
+    if (path.starts_with('/') && ::access(path.c_str(), X_OK) == 0) return path;
+  }
+  return "";
+}
+
 std::string View::variable_inside(std::string_view name) const {
   const std::string start = cat(name, '=');
   const auto found = std::ranges::find_if(spec.env, [&](const std::string& each) { return each.starts_with(start); });
@@ -68,6 +79,19 @@ void View::pin(const Route& route) {
     if (is_distrusted(link.path)) spec.names.pinned.push_back(link.path);
   }
   if (is_distrusted(route.end)) spec.names.pinned.push_back(route.end);
+}
+
+Result<Fd> open_state_directory(const Spec& spec, const std::string& path) {
+  TRY(make_directories(std::string(parent_of(path)), S_IRWXU));
+  const bool made = ::mkdir(path.c_str(), S_IRWXU) == 0;
+  Fd directory = TRY(open_at(AT_FDCWD, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
+  if (made && spec.become && ::fchown(directory.get(), spec.uid, spec.gid) != 0) return fail_errno(path);
+  struct stat status{};
+  if (::fstat(directory.get(), &status) != 0) return fail_errno(path);
+  if (status.st_uid != (spec.become ? spec.uid : ::geteuid())) {
+    return fail(Code::permission_denied, cat(path, " belongs to another user, so nothing is kept there; remove it"));
+  }
+  return directory;
 }
 
 std::vector<DirEntry> entries_of(const std::string& directory) {

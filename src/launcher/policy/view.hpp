@@ -35,13 +35,16 @@ class View {
   bool read(const std::string& path);
   bool read(const std::string& path, const Route& route);
 
+  // Where the PATH inside leads for that name, or nothing.
+  std::string find_program(std::string_view name) const;
   std::string variable_inside(std::string_view name) const;
   void set_variable(std::string_view name, std::string_view value);
   // Protects the file or tree, and the links that lead to it, as far as a sandbox could otherwise change them.
   void pin(const Route& route);
 
   Spec& spec;
-  std::vector<std::string> outer_roots;  // The checkouts around an inferred root.
+  std::vector<std::string> outer_roots;        // The checkouts around an inferred root.
+  std::vector<std::string> prefixes_with_etc;  // Installations whose programs are open, and whose settings are not.
 
  private:
   std::vector<std::string> distrusted_;
@@ -51,8 +54,12 @@ class View {
 // Empty if it cannot be read.
 std::vector<DirEntry> entries_of(const std::string& directory);
 
+// Makes a directory of Beneath's state if it is missing, and refuses one that another user owns.
+Result<Fd> open_state_directory(const Spec& spec, const std::string& path);
+
 void add_system(View& view, bool as_root);
 void add_environment(View& view, bool as_root);
+void add_user_name(View& view);
 void add_toolchains(View& view);
 // Makes the program readable, with the rest of its installation.
 void add_program(View& view, const std::string& path);

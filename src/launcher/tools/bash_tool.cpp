@@ -10,6 +10,7 @@
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
 #include "launcher/explain/explain.hpp"
+#include "launcher/policy/settings.hpp"
 #include "launcher/tools/pacer.hpp"
 #include "launcher/tools/registry.hpp"
 
@@ -137,7 +138,7 @@ Result<BashEnd> BashCommand::finish(const std::function<void(std::string_view)>&
         "with background set and no &\n";
     end.metadata["ended_stragglers"] = true;
   }
-  end.notes += explain(*outcome, spec_);
+  end.notes += explain(*outcome, spec_) + take_notes(spec_);
   end.metadata["exit_code"] = outcome->exit_code();
   end.metadata["workdir"] = workdir_;
   if (!end.notes.empty()) end.metadata["notes"] = std::string(clip(end.notes, kMaxNoteBytes));

@@ -1,0 +1,202 @@
+#include "launcher/policy/carry/document.hpp"
+#include "launcher/policy/carry/entries.hpp"
+#include "launcher/policy/carry/scrub.hpp"
+#include "tests/policy/user.hpp"
+
+namespace beneath::test {
+namespace {
+
+using carry::scrub;
+using carry::Text;
+
+struct Carried : User {
+  std::string copy(const std::string& path, const Texts& flags = {}) const {
+    const Spec compiled = must(spec(flags));
+    CHECK(!contains(wire::encode(compiled), "DECOY"));
+    const auto found = std::ranges::find(compiled.seeds, path, &Seed::path);
+    return found == compiled.seeds.end() ? "no copy" : found->content;
+  }
+  std::string notes(const Texts& flags = {}) const { return take_notes(must(spec(flags))); }
+
+  const Texts claude{"--profile", "claude"};
+};
+
+TEST_CASE("every built-in rule is well formed") {
+  for (const carry::Entry& entry : carry::kEntries) {
+    INFO(entry.places);
+    CHECK(error_of(carry::Rule::parse(entry.rule)) == "no error");
+  }
+}
+
+TEST_CASE("a setting loses whatever has the place or the shape of a credential") {
+  const std::pair<const char*, const char*> cases[] = {
+      {"https://me:DECOY@host/a", "https://host/a"},
+      {"https://DECOY@host/a", "https://host/a"},
+      {"https://me:DE/CO@Y@host/a", "https://host/a"},
+      {"https://a:8080,https://me:DECOY@b|direct", "https://a:8080,https://b|direct"},
+      {"postgresql://me:DECOY@db/x", "postgresql://db/x"},
+      {"https://host/mcp?k=DECOY&debug=true&DECOY", "https://host/mcp?k=REMOVED&debug=true&REMOVED"},
+      {"https://host/a1B2c3D4e5F6g7H8/npm/", "https://host/REMOVED/npm/"},
+      {"https://host/0b1c2d3e-1111-2222-3333-444455556666/sse", "https://host/REMOVED/sse"},
+      {"curl -H 'Authorization: Bearer DECOY' x", "curl -H 'Authorization: Bearer REMOVED' x"},
+      {"curl -u me:DECOY x", "curl -u REMOVED x"},
+      {"DB_PASSWORD=DECOY run --api-key DECOY --token=\"DE COY\"",
+       "DB_PASSWORD=REMOVED run --api-key REMOVED --token=\"REMOVED\""},
+      {"-Dhttp.proxyPassword=DECOY -Xmx2g", "-Dhttp.proxyPassword=REMOVED -Xmx2g"},
+      {"notify ghp_DECOYDECOYDECOYDECOY", "notify REMOVED"},
+  };
+  for (const auto& [text, clean] : cases) CHECK(scrub(text, Text::setting) == clean);
+  for (const char* text : {"Read(./secrets/**)", "Read(~/.aws/credentials)", "Bash(gh auth token:*)", "Read(**/*.key)",
+                           "sort -u file", "ssh://git@host:22/x", "https://host/@scope/x", "https://${TOKEN}@host/",
+                           "--token $TOKEN", "WebFetch(domain:a.b)", "claude-sonnet-4-5-20250929",
+                           "/nix/store/0c7c9a1b2c3d4e5f6g7h8i9j0k1l2m3n-jq/bin/jq", "mcp__github__createPullRequest"}) {
+    CHECK(scrub(text, Text::setting) == text);
+  }
+}
+
+TEST_CASE("prose and scripts lose literal credentials and nothing else") {
+  for (const char* text : {"let g:api_token = 'DECOYS'", "password \"DECOYS\"", "export GH_TOKEN=DECOYDECOY",
+                           "The token: DECOY-abc", "Use sk-ant-DECOY0123456789abcdef.", "see https://me:DECOY@host",
+                           "-----BEGIN OPENSSH PRIVATE KEY-----\nDECOY\n-----END OPENSSH PRIVATE KEY-----\n"}) {
+    CHECK_MESSAGE(!contains(scrub(text, Text::prose), "DECOY"), text);
+  }
+  for (const char* text :
+       {"token = read_token(path)", "if (password == \"hunter22\")", "Password: required for login",
+        "key = \"user_name\"", "API_KEY=$OTHER", "token = self.access_token", "https://host/?q=x",
+        "commit 3f786850e387550fdab836ed7e6dc881de23001b", "headers = {\"Authorization\": f\"Bearer {x}\"}"}) {
+    CHECK(scrub(text, Text::prose) == text);
+  }
+}
+
+TEST_CASE("each format reads what it wrote, and a file as Windows saves it") {
+  const std::pair<const char*, std::string> cases[] = {
+      {"json", "// c\n{\"b\": [1, 2.50, null, \"\\u00e9\\t\\\"//\",], \"a\": {},}\n"},
+      {"toml", "# c\nx = 1.0\nl = [{a = 1}, 'b']\nd = 2020-01-02T03:04:05Z\n[t.\"a.b\"]\ns = \"\"\"\n1\n2\"\"\"\n"},
+      {"yaml", "# c\na: &x\n  b: [1, 'true', true]\nc:\n  <<: *x\n  d:\n    - e: f\n"},
+      {"xml", "<?xml version=\"1.0\"?>\n<!-- c -->\n<a><b>1 &lt; 2</b>\n<b><![CDATA[&]]></b><c/></a>\n"},
+      {"ini", "; c\na = b ; c\n[s]\n  k[] = \"v ; w\"\n"},
+      {"python-ini", "# c\n[s]\na: b\n  c\nd = e\n"},
+      {"properties", "! c\na b\\\n  c\nu=http\\://h\n"},
+      {"words", "# c\nHost a b\n  Port=22\n\"a b\" \"c\"\n"},
+  };
+  for (const auto& [name, text] : cases) {
+    INFO(std::string(name));
+    const carry::Format& format = *carry::find_format(name);
+    const carry::Node tree = must(carry::parse(format, text));
+    CHECK(!tree.children.empty());
+    CHECK(must(carry::parse(format, format.write(tree))) == tree);
+    std::string saved = "\xef\xbb\xbf";
+    for (const char c : text) saved += c == '\n' ? "\r\n" : cat(c);
+    CHECK(must(carry::parse(format, saved)) == tree);
+  }
+}
+
+TEST_CASE("a file that is too deep or too large is refused") {
+  const auto refusal = [](const char* name, const std::string& text) {
+    return error_of(carry::parse(*carry::find_format(name), text));
+  };
+  std::string dotted = "a";
+  std::string tags;
+  for (int i = 0; i < 9000; ++i) dotted += ".a", tags += "<a>";
+  CHECK_CONTAINS(refusal("json", std::string(100000, '[')), "too deeply");
+  CHECK_CONTAINS(refusal("toml", dotted + "=1"), "too deeply");
+  CHECK_CONTAINS(refusal("toml", cat(dotted, '.', dotted, "=1")), "dots");
+  CHECK_CONTAINS(refusal("yaml", "a: &a [*a]"), "too deeply");
+  CHECK_CONTAINS(refusal("xml", tags), "line 1");
+}
+
+TEST_CASE_FIXTURE(Carried, "what is left out is named once, and a file that cannot be parsed every time") {
+  write("home/.npmrc", "registry=https://me:DECOY@npm.corp/\nnew-safety=true\nnovel=DECOY\nDECOY\ncache=/x\n");
+  CHECK(copy(".npmrc") == "registry=https://npm.corp/\nnew-safety=true\n");
+  CHECK(notes() == "beneath: not carried over from ~/.npmrc: a credential in registry, novel, a line with no value\n");
+  CHECK(notes().empty());
+  write("home/.claude/settings.json", "{\n\"a\": DECOY}");
+  for (int run = 0; run < 2; ++run) {
+    CHECK(notes(claude) == "beneath: ~/.claude/settings.json is not carried over: line 2 cannot be parsed\n");
+  }
+}
+
+TEST_CASE_FIXTURE(Carried, "a token that is only a variable's name carries over with that variable") {
+  write("home/.npmrc", "//npm.corp/:_authToken=${CORP}\n");
+  set("CORP", "value");
+  CHECK(copy(".npmrc").empty());
+  CHECK_CONTAINS(notes(), "needs: --env CORP\n");
+  CHECK(copy(".npmrc", {"--env", "CORP"}) == "//npm.corp/:_authToken=${CORP}\n");
+}
+
+TEST_CASE_FIXTURE(Carried, "variables that move a file are followed") {
+  write("out/cargo/config.toml", "[net]\noffline = true\n");
+  write("out/claude/.claude.json", R"({"mcpServers": {"a": {"command": "moved"}}, "primaryApiKey": "DECOY"})");
+  set("CARGO_HOME", outside + "/cargo");
+  set("CLAUDE_CONFIG_DIR", outside + "/claude");
+  CHECK_CONTAINS(copy(".cargo/config.toml"), "offline = true");
+  CHECK_CONTAINS(copy(".claude/.claude.json", claude), "moved");
+}
+
+TEST_CASE_FIXTURE(Carried, "rules and commands still lead where they did") {
+  write("home/tools/guard", "");
+  write("home/.claude/settings.json",
+        cat(R"x({"permissions": {"deny": ["Read(~/code/.env)"]}, "hooks": {"Stop": [{"hooks": [{"command": ")x", home,
+            R"(/.claude/hooks/a.sh; ~/tools/guard"}]}]}})"));
+  const std::string settings = copy(".claude/settings.json", claude);
+  CHECK_CONTAINS(settings, "Read(~/code/.env)");
+  CHECK_CONTAINS(settings, cat("Read(/", home, "/code/.env)"));
+  CHECK_CONTAINS(settings, cat(must(spec()).home(), "/.claude/hooks/a.sh; ", home, "/tools/guard"));
+  CHECK_CONTAINS(notes(claude), cat("needs: --read ", home, "/tools/guard\n"));
+}
+
+TEST_CASE_FIXTURE(Carried, "nothing is read through a link that a sandbox could have made, or that leads to keys") {
+  write("home/.ssh/id", "DECOY");
+  write("home/.agents/skills/a/SKILL.md", "shared");
+  write("ws/vimrc", "set number\n");
+  symlink(root + "/vimrc", "home/.vimrc");
+  symlink(root + "/nanorc", "home/.nanorc");
+  symlink(home + "/.ssh/id", "ws/nanorc");
+  symlink(home + "/.ssh/id", "home/.claude/skills/b/id");
+  symlink("..", "home/.claude/skills/b/circle");
+  symlink(home + "/.agents/skills/a", "home/.claude/skills/a");
+  write("home/.claude/skills/b/.env", "DECOY");
+  CHECK(copy(".vimrc") == "set number\n");
+  CHECK(copy(".claude/skills/a/SKILL.md", claude) == "shared");
+  CHECK_CONTAINS(notes(), "~/.nanorc is not carried over: a sandboxed command could have made the link");
+
+  write("out/state.json", R"({"a": "DECOY"})");
+  symlink(outside + "/state.json", must(spec()).home() + "/.claude/.claude.json");
+  CHECK_CONTAINS(copy(".claude/.claude.json", claude), "hasCompletedOnboarding");
+}
+
+TEST_CASE_FIXTURE(Carried, "Gemini's shared login comes with its kind") {
+  const Texts gemini{"--profile", "gemini"};
+  CHECK(!contains(copy(".gemini/settings.json", gemini), "selectedType"));
+  write("home/.local/state/beneath/login.gemini/oauth_creds.json", "{}");
+  CHECK_CONTAINS(copy(".gemini/settings.json", gemini), "oauth-personal");
+}
+
+TEST_CASE_FIXTURE(Carried, "a stand-in is made only for a program in use, and not for a clean file of Cargo's") {
+  write(".npmrc", "registry=https://npm.corp/\n");
+  write(".cargo/config.toml", "[net]\noffline = true\n");
+  write("out/cargo", "", 0755);
+  set("PATH", outside);
+  CHECK(must(spec()).stand_ins.empty());
+  CHECK(std::ranges::count(must(spec()).grants, top + "/.cargo/config.toml", &Grant::path) == 1);
+  write("ws/yarn.lock", "");
+  write(".cargo/config.toml", "[net]\noffline = true # DECOY\n");
+  CHECK(must(spec()).stand_ins.size() == 2);
+  CHECK(std::ranges::count(must(spec()).grants, top + "/.cargo/config.toml", &Grant::path) == 0);
+}
+
+TEST_CASE_FIXTURE(Carried, "a profile of the user's own can carry settings, and its mistakes are named") {
+  const Texts mine{"--profile", "mine"};
+  const auto define = [&](const char* text) { write("home/.config/beneath/profiles/mine.json", text); };
+  write("home/.mine/a.yml", "model: m\nother: DECOY\n");
+  define(R"({"carry": ["claude", {"~/.mine/a.yml": {"format": "yaml", "keep": "model"}}]})");
+  CHECK(copy(".mine/a.yml", mine) == "\"model\": \"m\"\n");
+  CHECK_CONTAINS(copy(".claude/CLAUDE.md", mine), "sandboxed");
+  define(R"({"carry": {"~/a": {"format": "json", "kep": "x"}}})");
+  CHECK_CONTAINS(error_of(spec(mine)), "did you mean 'keep'");
+  define(R"({"carry": {"~/../a": {}}})");
+  CHECK_CONTAINS(error_of(spec(mine)), "plain path");
+}
+
+}  // namespace
+}  // namespace beneath::test
