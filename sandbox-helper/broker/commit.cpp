@@ -116,7 +116,7 @@ Committer::Attempt Committer::attempt(Progress& progress, const Otherwise& elsew
     const auto names = own_names(progress, file, held);
     if (!names) return std::nullopt;
     if (names->paths.size() + names->unseen < file.file->stx_nlink)
-      return mutation.is<MakeLink>() ? error(EXDEV) : make_on_copy(progress, file, names->paths, held);
+      return mutation.is<MakeLink>() ? error(EXDEV) : make_on_copy(progress, file, *names, held);
   }
 
   // The change is allowed, and nothing has been touched. A journal saves here what it is about to destroy.
@@ -174,9 +174,10 @@ std::optional<LinkCensus::Names> Committer::own_names(Progress& progress, const 
   return names;
 }
 
-Committer::Attempt Committer::make_on_copy(Progress& progress, const Entry& entry,
-                                           const std::vector<std::string>& names, Locks::Held& held) {
+Committer::Attempt Committer::make_on_copy(Progress& progress, const Entry& entry, const LinkCensus::Names& found,
+                                           Locks::Held& held) {
   const Mutation& mutation = progress.mutation;
+  const std::vector<std::string>& names = found.paths;
   const auto refuse = [&](const Error& cause) {
     bounds_.log().note(Denial::Kind::not_served, mutation.operation, entry.path,
                        cat("it has a hard link that must not change, and cannot be given a copy: ", cause.message));
@@ -187,6 +188,10 @@ Committer::Attempt Committer::make_on_copy(Progress& progress, const Entry& entr
     if (const auto writable = require_writable(entry); !writable) return Failure(writable.error());
   }
   if (names.empty()) return refuse({.message = "its name cannot be replaced", .error_number = EPERM});
+  if (!found.closed.empty()) {
+    return refuse(
+        {.message = cat("that link may lie in ", found.closed, ", which cannot be listed"), .error_number = EACCES});
+  }
   if (!progress.copy) {
     held.release();
     progress.call.make_way();

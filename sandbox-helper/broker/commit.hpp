@@ -49,8 +49,7 @@ class Committer {
   CallResult make_vetted(Progress& progress, const Site& site, Vetted kind);
   // The names of the file that the command may write by. Nothing if a walk had to come first.
   std::optional<LinkCensus::Names> own_names(Progress& progress, const Entry& entry, Locks::Held& held);
-  Attempt make_on_copy(Progress& progress, const Entry& entry, const std::vector<std::string>& names,
-                       Locks::Held& held);
+  Attempt make_on_copy(Progress& progress, const Entry& entry, const LinkCensus::Names& found, Locks::Held& held);
   Attempt make(Progress& progress, const Site& site);
   void note_done(const Mutation& mutation, const Site& site);
   bool is_newest(int file);

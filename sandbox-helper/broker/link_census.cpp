@@ -25,10 +25,10 @@ LinkCensus::Names LinkCensus::names_of(const Status& file) {
   const Hints hints = known != index_.end() ? known->second : Hints{};
   const bool recent = Clock::now() < trusted_until_;
   const auto own = own_links_.find(id_of(file));
-  const bool may_be_unseen = met_closed_directory_ && own != own_links_.end() && own->second == file.stx_nlink;
+  Names names{.closed = closed_directory_};
+  const bool may_be_unseen = !names.closed.empty() && own != own_links_.end() && own->second == file.stx_nlink;
   lock.unlock();
 
-  Names names;
   // By the directory's id, since a bind mount can show it under two paths.
   std::map<FileId, std::set<std::string>> entries;
   for (const std::string& path : hints.paths) {
@@ -45,21 +45,26 @@ LinkCensus::Names LinkCensus::names_of(const Status& file) {
     }
   }
   const bool as_walked = hints.links_at_walk == file.stx_nlink && names.paths.size() == hints.paths.size();
-  names.settled = names.paths.size() >= file.stx_nlink || (recent && as_walked);
+  names.settled =
+      names.paths.size() >= file.stx_nlink || (recent && as_walked && (names.closed.empty() || may_be_unseen));
   if (may_be_unseen && names.paths.size() < file.stx_nlink) names.unseen = file.stx_nlink - names.paths.size();
   return names;
 }
 
-bool LinkCensus::walk_tree(const TrappedCall& call, const std::string& top, const FileId& wanted, Index& found) const {
+std::string LinkCensus::walk_tree(const TrappedCall& call, const std::string& top, const FileId& wanted,
+                                  Index& found) const {
   const Places& places = bounds_.context().places;
-  bool open = true;
+  std::string closed;
   for (std::vector<std::string> left{top}; !left.empty() && call.is_waiting();) {
     const std::string path = std::move(left.back());
     left.pop_back();
     const Fd directory = open_by_true_name(places, path);
     const auto entries = list_directory(directory.get(), ".");
-    open &= entries.has_value();
-    if (!entries) continue;
+    if (!entries) {
+      const auto status = entries.error().error_number == EACCES ? status_of(directory.get()) : std::nullopt;
+      if (status && status->stx_uid == ::geteuid()) closed = path;
+      continue;
+    }
     for (const DirEntry& entry : *entries) {
       if (entry.type == DT_DIR) {
         left.push_back(join_path(path, entry.name));
@@ -71,23 +76,24 @@ bool LinkCensus::walk_tree(const TrappedCall& call, const std::string& top, cons
       }
     }
   }
-  return open;
+  return closed;
 }
 
 void LinkCensus::walk(const TrappedCall& call, const Status& wanted) {
   const auto start = Clock::now();
   const Places& places = bounds_.context().places;
   Index found;
-  bool open = true;
+  std::string closed;
   const auto has_all = [&] { return found[id_of(wanted)].paths.size() >= wanted.stx_nlink; };
   for (const Place& place : places.list) {
     if (!place.writable() || !place.is_directory || place.use == Place::Use::shared || has_all()) continue;
     const Place* outer = place.path == "/" ? nullptr : places.writable_around(parent_of(place.path));
-    if (outer == nullptr || outer->use == Place::Use::shared) open &= walk_tree(call, place.path, id_of(wanted), found);
+    if (outer != nullptr && outer->use != Place::Use::shared) continue;
+    if (std::string met = walk_tree(call, place.path, id_of(wanted), found); !met.empty()) closed = std::move(met);
   }
   const bool whole = !has_all() && call.is_waiting();
   const std::lock_guard lock(mutex_);
-  met_closed_directory_ = !open;
+  closed_directory_ = std::move(closed);
   if (whole) {
     // No walk sees into a shared directory.
     for (const std::string& path : index_[id_of(wanted)].paths) {

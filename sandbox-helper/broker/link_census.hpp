@@ -20,6 +20,7 @@ class LinkCensus {
     std::vector<std::string> paths;  // Each is another directory entry, and leads to the file now.
     bool settled = false;            // A walk would find no more.
     std::size_t unseen = 0;          // Those that this job made, in directories that it has closed since.
+    std::string closed;              // A directory of the user's that could not be listed, and may hold more.
   };
   // The caller holds the file's lock, so that no name can move and be counted twice.
   Names names_of(const Status& file);
@@ -38,14 +39,14 @@ class LinkCensus {
     std::uint32_t links_at_walk = 0;
   };
   using Index = std::map<FileId, Hints>;
-  // False if some directory was closed to us.
-  bool walk_tree(const TrappedCall& call, const std::string& top, const FileId& wanted, Index& found) const;
+  // Returns one of the user's directories that was closed to us, if any. Another user's is no writable place.
+  std::string walk_tree(const TrappedCall& call, const std::string& top, const FileId& wanted, Index& found) const;
 
   const Bounds& bounds_;
   std::mutex mutex_;
   Index index_;
   std::map<FileId, std::uint32_t> own_links_;  // How many names each file has that only this job has linked.
-  bool met_closed_directory_ = false;
+  std::string closed_directory_;
   std::size_t noted_ = 0;
   Clock::time_point trusted_until_;
 };

@@ -82,7 +82,8 @@ struct Surveyor {
     auto found = find(mutation.subject, !how.is_exclusive());
     if (!found) return Elsewhere{std::move(found)};
     Entry& entry = *found;
-    // The kernel would say so, but a directory that is opened again by its descriptor is not asked to be created.
+    // The kernel would say so, but what is opened again by its descriptor is not asked to be created.
+    if (entry.object && how.is_exclusive()) return error(EEXIST);
     if (entry.object && entry.is(S_IFDIR) && how.has(O_CREAT) && !how.has(O_DIRECTORY)) return error(EISDIR);
     const Place* place = bounds.context().places.writable_around(entry.path);
     const bool in_whole_place = place != nullptr && place->path == entry.path && how.has(Open::kTmpfile);

@@ -153,6 +153,22 @@ assert os.open("kept", os.O_WRONLY | os.O_TRUNC) == 7 and os.stat("kept").st_siz
 END
 }
 
+job_an_exclusive_open_of_a_directory_under_a_closed_one() {
+  both <<'END'
+import os
+os.makedirs("closed/inner")
+closed = os.open("closed", os.O_RDONLY)
+os.chdir("closed/inner")
+os.chmod(closed, 0o600)
+for access in os.O_RDONLY, os.O_RDWR:
+    try:
+        raise SystemExit(f"opened as {os.open('.', access | os.O_CREAT | os.O_EXCL)}")
+    except FileExistsError:
+        pass
+os.chmod(closed, 0o700)
+END
+}
+
 job_the_limit_on_file_size_binds() {
   both <<'END'
 import errno, os, resource, signal
@@ -226,6 +242,16 @@ job_names_inside_stay_one_file_when_they_get_a_copy() {
   inside 'echo b >>f'
   same $'a\nb\na' cat g "$OUT/store"
   test f -ef g
+}
+
+job_a_link_in_a_closed_directory_is_not_left_behind() {
+  echo a | put d/g
+  ln d/g f
+  chmod 300 d
+  fails "may lie in $W/d, which cannot be listed" inside 'echo b >>f'
+  same a cat f
+  inside '{ echo b >>f; } 2>/dev/null || chmod 700 d; echo c >>f'
+  same $'a\nc' cat d/g
 }
 
 job_a_linked_file_that_is_open_gets_no_copy() {
