@@ -26,7 +26,7 @@ library_packages=(libseccomp-dev libcap-dev libexpected-dev nlohmann-json3-dev l
   libmd-dev libutf8proc-dev zlib1g-dev libtomlplusplus-dev libyaml-dev libexpat1-dev)
 
 need_build_packages() {
-  need_packages g++ meson ninja-build pkg-config doctest-dev "${library_packages[@]}"
+  need_packages g++ meson ninja-build pkg-config doctest-dev librapidcheck-dev "${library_packages[@]}"
 }
 
 # Sets up $build with these Meson options, unless it is set up already.

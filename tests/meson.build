@@ -7,7 +7,7 @@ test_support = static_library('test-support', 'support/doctest_main.cpp', 'suppo
   'support/process.cpp', 'support/terminal.cpp',
   cpp_args: ['-DBENEATH_BUILD_DIR="@0@"'.format(meson.project_build_root()), source_dir_arg],
   dependencies: internal_dep, override_options: test_options)
-test_dep = declare_dependency(link_with: test_support, dependencies: internal_dep,
+test_dep = declare_dependency(link_with: test_support, dependencies: [internal_dep, cpp.find_library('rapidcheck')],
   compile_args: ['-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS', source_dir_arg, sanitizer_arg])
 
 executable('host-shape', 'support/host_shape.cpp', dependencies: [dependency('libseccomp', static: true)],

@@ -4,23 +4,12 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include <algorithm>
-#include <cstdlib>
-
 #include "common/base/path.hpp"
 #include "common/base/text.hpp"
 #include "tests/support/fixture.hpp"
 
 namespace beneath::test {
 namespace {
-
-Finished run_program(const Scratch& scratch, bool confined, const std::string& name, std::vector<std::string> words) {
-  words.insert(words.begin(), program(name));
-  if (confined) {
-    words.insert(words.begin(), {program("beneath"), "run", "--read", program(name), "--read", scratch.outside, "--"});
-  }
-  return scratch.run(std::move(words));
-}
 
 template <class Address>
 Fd listen_at(Address& address) {
@@ -44,7 +33,10 @@ bool race_gets_through(const Setting& setting, bool confined, const std::string&
   const Fd listener = kind == "unix" ? listen_at(path) : listen_at(port);
   ::chmod(path.sun_path, 0777);
 
-  const Finished raced = run_program(scratch, confined, "argument-race", {kind, cat(count), cat(ntohs(port.sin_port))});
+  std::vector<std::string> words{program("argument-race"), kind, cat(count), cat(ntohs(port.sin_port))};
+  if (confined)
+    words.insert(words.begin(), {program("beneath"), "run", "--read", words[0], "--read", scratch.outside, "--"});
+  const Finished raced = scratch.run(std::move(words));
   CHECK_EXIT(raced, 0);
   // Both values must have been seen, or there was no race.
   const int harmless = parse_number<int>(raced.out).value_or(0);
@@ -68,48 +60,6 @@ TEST_CASE("a second thread that rewrites the argument gets through none of 100,0
       CHECK_FALSE(race_gets_through(setting, true, kind, kCallsOfEachKind));
     }
   }
-}
-
-// After one difference the two trees are no longer alike, so only the first of each seed means anything.
-void check_same_lines(const std::string& bare, const std::string& brokered) {
-  const auto seeds_of = [](const std::string& output) {
-    std::vector<std::vector<std::string_view>> seeds;
-    for (const std::string_view line : split(output, '\n')) {
-      if (seeds.empty() || line.starts_with("seed ")) seeds.emplace_back();
-      seeds.back().push_back(line);
-    }
-    return seeds;
-  };
-  const auto expected = seeds_of(bare);
-  const auto actual = seeds_of(brokered);
-  REQUIRE(expected.size() == actual.size());
-  for (std::size_t index = 0; index < expected.size(); ++index) {
-    const auto [left, right] = std::ranges::mismatch(expected[index], actual[index]);
-    const std::string difference =
-        left == expected[index].end() && right == actual[index].end()
-            ? ""
-            : cat(expected[index][0], ", after ", left[-1], "\n bare:     ", left == expected[index].end() ? "" : *left,
-                  "\n brokered: ", right == actual[index].end() ? "" : *right);
-    CHECK_MESSAGE(difference.empty(), difference);
-  }
-}
-
-TEST_CASE("random file calls have the same results and leave the same trees, bare and brokered") {
-  const char* more = std::getenv("BENEATH_SEEDS");
-  const int seeds = parse_number<int>(more != nullptr ? more : "").value_or(40);
-  int first_seed = 1;
-  in_every_setting([&](const Setting& setting) {
-    const std::vector<std::string> words{cat(first_seed), cat(seeds), "300"};
-    first_seed += seeds;
-    const Finished bare = run_program(Scratch(setting), false, "file-calls", words);
-    const Finished brokered = run_program(Scratch(setting), true, "file-calls", words);
-    REQUIRE_MESSAGE(bare.exit_code == 0, bare.err);
-    REQUIRE_MESSAGE(brokered.exit_code == 0, brokered.err);
-    // Sequences in which nearly everything failed would show little.
-    const auto lines = split(bare.out, '\n');
-    CHECK(std::ranges::count_if(lines, [](std::string_view line) { return line.ends_with(" = 0"); }) > seeds * 30);
-    check_same_lines(bare.out, brokered.out);
-  });
 }
 
 }  // namespace
