@@ -106,6 +106,11 @@ CallResult Broker::dispatch(TrappedCall& call) {
     case SYS_bind:                    return sockets_.bind(call);
     case SYS_listen:                  return sockets_.listen(call);
     case SYS_connect:                 return sockets_.connect(call);
+    case SYS_sendto:                  return sockets_.messages().sendto(call);
+    case SYS_sendmsg:                 return sockets_.messages().sendmsg(call);
+    case SYS_sendmmsg:                return sockets_.messages().sendmmsg(call);
+    case SYS_recvfrom:                return sockets_.messages().recvfrom(call);
+    case SYS_recvmsg:                 return sockets_.messages().recvmsg(call);
 
     case SYS_rt_sigaction:            return serve_sigaction(call);
     case SYS_ptrace:                  return serve_ptrace(call);

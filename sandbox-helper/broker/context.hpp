@@ -9,6 +9,7 @@
 #include "common/plan/plan.hpp"
 #include "common/plan/spec.hpp"
 #include "sandbox-helper/broker/endpoints.hpp"
+#include "sandbox-helper/broker/ways_out.hpp"
 #include "sandbox-helper/setup/places.hpp"
 #include "sandbox-helper/setup/shared_dirs.hpp"
 
@@ -22,7 +23,7 @@ struct Context {
   Places places;
   Fd lock_file;
   Endpoints endpoints;
-  std::vector<std::uint16_t> open_ports;     // Of the loopback address: the proxy's, and those allowed.
+  WaysOut ways_out;
   std::shared_ptr<const SharedDirs> shared;  // Set if any place is shared with the host.
 };
 

@@ -28,9 +28,13 @@ bool Listener::is_waiting(std::uint64_t id) const {
   return TEMP_FAILURE_RETRY(::ioctl(fd(), SECCOMP_IOCTL_NOTIF_ID_VALID, &id)) == 0;
 }
 
-int Listener::add_descriptor(std::uint64_t id, int descriptor, bool close_on_exec) const {
-  seccomp_notif_addfd request{
-      .id = id, .srcfd = static_cast<std::uint32_t>(descriptor), .newfd_flags = close_on_exec ? O_CLOEXEC : 0U};
+int Listener::add_descriptor(std::uint64_t id, int descriptor, bool close_on_exec,
+                             std::optional<int> in_place_of) const {
+  seccomp_notif_addfd request{.id = id,
+                              .flags = in_place_of ? std::uint32_t{SECCOMP_ADDFD_FLAG_SETFD} : 0U,
+                              .srcfd = static_cast<std::uint32_t>(descriptor),
+                              .newfd = static_cast<std::uint32_t>(in_place_of.value_or(0)),
+                              .newfd_flags = close_on_exec ? O_CLOEXEC : 0U};
   return static_cast<int>(TEMP_FAILURE_RETRY(::ioctl(fd(), SECCOMP_IOCTL_NOTIF_ADDFD, &request)));
 }
 

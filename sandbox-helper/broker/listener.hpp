@@ -64,7 +64,7 @@ class Listener {
   // For any result but a descriptor.
   void answer(std::uint64_t id, const CallResult& result) const;
   // Its number in the caller, or -1.
-  int add_descriptor(std::uint64_t id, int descriptor, bool close_on_exec) const;
+  int add_descriptor(std::uint64_t id, int descriptor, bool close_on_exec, std::optional<int> in_place_of = {}) const;
 
  private:
   Fd fd_;

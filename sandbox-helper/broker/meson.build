@@ -4,6 +4,7 @@ helper_sources += files(
   'bounds.cpp',
   'broker.cpp',
   'commit.cpp',
+  'direct_calls.cpp',
   'endpoints.cpp',
   'fifos.cpp',
   'file_calls.cpp',
@@ -13,6 +14,7 @@ helper_sources += files(
   'locate.cpp',
   'locks.cpp',
   'look_calls.cpp',
+  'message_calls.cpp',
   'mutation.cpp',
   'name_guard.cpp',
   'open_calls.cpp',
@@ -30,6 +32,7 @@ helper_sources += files(
   'survey.cpp',
   'tracer.cpp',
   'trapped_call.cpp',
+  'udp_sockets.cpp',
   'vetting.cpp',
   'waits.cpp',
 )

@@ -45,6 +45,10 @@ const in_addr* Address::ipv4() const {
   return IN6_IS_ADDR_V4MAPPED(&v6.sin6_addr) ? reinterpret_cast<const in_addr*>(&v6.sin6_addr.s6_addr32[3]) : nullptr;
 }
 
+net::Address Address::host() const {
+  return ipv4() != nullptr ? net::Address::from_v4(ipv4()) : net::Address{std::to_array(v6.sin6_addr.s6_addr)};
+}
+
 bool Address::is_wildcard() const {
   return is_ip() && (ipv4() != nullptr ? ipv4()->s_addr == INADDR_ANY : IN6_IS_ADDR_UNSPECIFIED(&v6.sin6_addr));
 }

@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include "common/net/address.hpp"
+
 namespace beneath::broker {
 
 // A socket address as plain data.
@@ -28,6 +30,7 @@ struct Address {
   int family() const { return size >= sizeof any.sa_family ? any.sa_family : AF_UNSPEC; }
   // Whether it is a whole IPv4 or IPv6 address.
   bool is_ip() const;
+  net::Address host() const;
   std::uint16_t port() const { return ntohs(v4.sin_port); }
   bool is_wildcard() const;
   bool is_loopback() const;

@@ -7,22 +7,15 @@
 
 #include "common/base/file.hpp"
 #include "common/base/path.hpp"
+#include "common/net/name_files.hpp"
+#include "sandbox-helper/broker/direct_calls.hpp"
+#include "sandbox-helper/broker/socket_options.hpp"
 #include "sandbox-helper/step.hpp"
 
 namespace beneath::broker {
 namespace {
 
 constexpr int kTypeMask = 0xf;
-
-int option_of(int socket, int name, int level = SOL_SOCKET) {
-  int value = 0;
-  socklen_t size = sizeof value;
-  return ::getsockopt(socket, level, name, &value, &size) == 0 ? value : -1;
-}
-
-void set_option(int socket, int name, int value, int level = SOL_SOCKET) {
-  ::setsockopt(socket, level, name, &value, sizeof value);
-}
 
 bool is_ip_socket(int socket) {
   const int family = option_of(socket, SO_DOMAIN);
@@ -33,14 +26,6 @@ bool is_ip_socket(int socket) {
 int without_datagrams(int type) {
   const int kind = type & kTypeMask;
   return kind == SOCK_DGRAM || kind == SOCK_RAW ? (type & ~kTypeMask) | SOCK_SEQPACKET : type;
-}
-
-Result<Address> read_address(const TrappedCall& call) {
-  Address address;
-  address.size = static_cast<socklen_t>(call.arg(2));
-  if (address.size > sizeof address.storage) return error(EINVAL);
-  if (address.size > 0) TRY(call.read(call.wide(1), &address.storage, address.size));
-  return address;
 }
 
 std::string key_of(const Status& file) {
@@ -56,18 +41,16 @@ CallResult SocketCalls::socket(TrappedCall& call) {
   const int family = call.arg(0);
   const int type = family == AF_UNIX ? without_datagrams(call.arg(1)) : call.arg(1);
   const int protocol = call.arg(2);
-  if (context_.plan.broker_network && (family == AF_INET || family == AF_INET6)) {
-    if ((type & kTypeMask) != SOCK_STREAM) {
-      bounds_.log().note(Denial::Kind::address, "socket", "udp");
-      return error(EACCES);
-    }
-    if (protocol != 0 && protocol != IPPROTO_TCP) return error(EPROTONOSUPPORT);
-  }
+  const bool on_host = context_.plan.broker_network && (family == AF_INET || family == AF_INET6);
+  const bool udp = on_host && (type & kTypeMask) == SOCK_DGRAM;
+  if (on_host && !udp && (type & kTypeMask) != SOCK_STREAM) return error(EACCES);
+  if (on_host && protocol != 0 && protocol != (udp ? IPPROTO_UDP : IPPROTO_TCP)) return error(EPROTONOSUPPORT);
   // The arguments are all in registers.
-  if (type == call.arg(1) && !store_.keeps_copies()) return proceed();
-  Fd made(::socket(family, type | SOCK_CLOEXEC, protocol));
-  if (made && store_.keeps_copies()) TRY(store_.keep(made.get()));
-  return hand_over(std::move(made), (type & SOCK_CLOEXEC) != 0);
+  if (!udp && type == call.arg(1) && !store_.keeps_copies()) return proceed();
+  Fd made = TRY(udp ? udp_.make(family, type) : checked_fd(::socket(family, type | SOCK_CLOEXEC, protocol), "socket"));
+  CallResult number = call.give(made.get(), (type & SOCK_CLOEXEC) != 0);
+  if (number) store_.keep(std::move(made));
+  return number;
 }
 
 CallResult SocketCalls::socketpair(TrappedCall& call) {
@@ -120,12 +103,13 @@ CallResult SocketCalls::bind_loopback(int socket, const Address& address) {
 }
 
 CallResult SocketCalls::bind(TrappedCall& call) {
-  const Address address = TRY(read_address(call));
+  const Address address = TRY(read_address(call, call.wide(1), call.arg(2)));
   if (!address.is_path() && !context_.plan.broker_sockets) return proceed();
   const auto socket = store_.get(call, call.arg(0));
   if (!socket) return error(socket.error().error_number == EISCONN ? EINVAL : socket.error().error_number);
   const int fd = socket->get();
   if (address.is_path() && option_of(fd, SO_DOMAIN) == AF_UNIX) return bind_path(call, fd, address);
+  if (udp_.has(fd)) return udp_.bind(call, fd, address);
 
   const auto attempt = [&] {
     if (context_.plan.broker_network && is_ip_socket(fd)) return bind_loopback(fd, address);
@@ -139,6 +123,9 @@ CallResult SocketCalls::bind(TrappedCall& call) {
 }
 
 CallResult SocketCalls::listen_on_loopback(int socket, int backlog) {
+  if (option_of(socket, SO_TYPE) != SOCK_STREAM) return error(EOPNOTSUPP);
+  const bool listening = option_of(socket, SO_ACCEPTCONN) > 0;
+  context_.endpoints.note_hangups();
   if (Address::of_socket(socket).is_wildcard()) {
     Address anywhere = Address::of_socket(socket);
     anywhere.v4.sin_port = 0;
@@ -151,7 +138,11 @@ CallResult SocketCalls::listen_on_loopback(int socket, int backlog) {
   if (alone) set_option(socket, SO_REUSEPORT, 0);
   CallResult answer = relay(::listen(socket, backlog));
   if (alone) set_option(socket, SO_REUSEPORT, 1);
-  return answer;
+  if (!listening || Address::of_socket(socket).port() == address.port()) return answer;
+  // Another thread has shut it down meanwhile, and its old port must not pass for ours.
+  ::shutdown(socket, SHUT_RDWR);
+  context_.endpoints.note_hangups();
+  return error(EINVAL);
 }
 
 CallResult SocketCalls::listen(TrappedCall& call) {
@@ -200,8 +191,7 @@ Result<Fd> SocketCalls::judge_path(TrappedCall& call, const std::string& text) {
 }
 
 bool SocketCalls::is_open(const Address& address) const {
-  if (address.is_localhost() && std::ranges::find(context_.open_ports, address.port()) != context_.open_ports.end())
-    return true;
+  if (address.is_localhost() && std::ranges::count(context_.ways_out.open_ports, address.port()) > 0) return true;
   if (context_.endpoints.has(address.text())) return true;
   // In a network namespace listeners keep their wildcard.
   return context_.plan.network_namespace && address.is_loopback() &&
@@ -213,8 +203,10 @@ Result<Address> SocketCalls::judge_ip(int socket, const Address& given) {
   if (context_.spec.net_all) return given;
   const Address address = given.without_wildcard();
   if (!context_.plan.broker_network) {
-    const bool local_datagram = address.is_loopback() && option_of(socket, SO_TYPE) != SOCK_STREAM;
-    if (address.is_ip() && !local_datagram && !is_open(address))
+    // To connect a UDP socket sends nothing, and mostly serves to find a route.
+    const bool telling =
+        option_of(socket, SO_TYPE) == SOCK_STREAM || (address.port() == net::kNamePort && !context_.ways_out.proxy);
+    if (address.is_ip() && telling && !is_open(address))
       bounds_.log().note(Denial::Kind::address, "connect", address.text());
     return given;
   }
@@ -227,42 +219,67 @@ Result<Address> SocketCalls::judge_ip(int socket, const Address& given) {
   return error(address.is_loopback() ? ECONNREFUSED : ENETUNREACH);
 }
 
-CallResult SocketCalls::connect_checked(TrappedCall& call) {
-  Address address = TRY(read_address(call));
-  Fd socket = TRY(store_.get(call, call.arg(0)));
-  const int family = option_of(socket.get(), SO_DOMAIN);
-  if (family < 0) return error(ENOTSOCK);
+// Nothing if the proxy has no part in this connect.
+std::optional<CallResult> SocketCalls::connect_to_proxy(TrappedCall& call, int socket, const Address& given) {
+  const WaysOut& ways = context_.ways_out;
+  const Address address = given.without_wildcard();
+  if (!ways.proxy || !address.is_ip() || !is_ip_socket(socket)) return std::nullopt;
+  if (option_of(socket, SO_TYPE) != SOCK_STREAM) {
+    // A name server that the network namespace has no socket for, since it was set after the run began.
+    if (std::ranges::count(ways.name_servers, address.host()) > 0 || !is_name_server(ways, address))
+      return std::nullopt;
+    return swap_for_name_socket(ways, call, socket).map([](const Fd&) { return Reply{}; });
+  }
+  if (is_open(address) || (address.is_localhost() && context_.endpoints.has(cat("both:", address.port()))))
+    return std::nullopt;
+  const auto request = direct_call_for(ways, address);
+  if (!request) return std::nullopt;
+  return call.wait_as_caller([&] { return connect_by_proxy(ways, socket, address, *request); });
+}
+
+CallResult SocketCalls::connect_checked(TrappedCall& call, int socket, Address address) {
+  const int family = option_of(socket, SO_DOMAIN);
   // The socket file is named through our descriptor, so that it is the one that was judged.
   Fd file;
   if (family == AF_UNIX && address.is_path()) {
     file = TRY(judge_path(call, address.text()));
     address = Address::of_path(path_of_fd(file.get()));
-  } else if (!context_.plan.broker_sockets) {
-    if (family != AF_UNIX) TRY(judge_ip(socket.get(), address));
-  } else if (family == AF_UNIX && address.is_abstract()) {
-    if (!context_.plan.network_namespace && !context_.endpoints.has(key_of(socket.get(), address))) {
+  } else if (family == AF_UNIX && address.is_abstract() && context_.plan.broker_sockets) {
+    if (!context_.plan.network_namespace && !context_.endpoints.has(key_of(socket, address))) {
       bounds_.log().note(Denial::Kind::socket, "connect", address.text());
       return error(ECONNREFUSED);
     }
   } else if (family == AF_INET || family == AF_INET6) {
-    address = TRY(judge_ip(socket.get(), address));
+    address = TRY(judge_ip(socket, address));
   }
   if (!context_.plan.broker_sockets) return proceed();
-
-  const int type = option_of(socket.get(), SO_TYPE);
-  const bool has_one_peer = type == SOCK_STREAM || type == SOCK_SEQPACKET;
   // Even a non-blocking socket, since the caller can change that while we are in the call.
-  CallResult answer = call.wait_as_caller([&] { return relay(::connect(socket.get(), &address.any, address.size)); });
-  if (has_one_peer && (answer || answer.error().error_number == EINPROGRESS)) store_.drop(socket.get());
-  return answer;
+  return call.wait_as_caller([&] { return relay(::connect(socket, &address.any, address.size)); });
 }
 
 CallResult SocketCalls::connect(TrappedCall& call) {
-  CallResult answer = connect_checked(call);
-  if (context_.plan.broker_sockets) return answer;
-  const auto socket = store_.get(call, call.arg(0));
-  return proceed(socket && option_of(socket->get(), SO_TYPE) != SOCK_DGRAM &&
-                 (::fcntl(socket->get(), F_GETFL) & O_NONBLOCK) == 0);
+  const bool ours_to_make = context_.plan.broker_sockets;
+  const auto address = read_address(call, call.wide(1), call.arg(2));
+  const auto socket = address ? store_.get(call, call.arg(0)) : Failure(address.error());
+  if (!socket && socket.error().error_number == EISCONN)
+    return error(SocketStore::second_connect_error(call, call.arg(0)));
+  if (!socket) return ours_to_make ? Failure(socket.error()) : proceed();
+  const int fd = socket->get();
+  const int type = option_of(fd, SO_TYPE);
+  if (type < 0) return error(ENOTSOCK);
+  if (udp_.has(fd)) return udp_.connect(call, fd, *address);
+  // A listener that is shut down and connected would keep its entry.
+  if (context_.plan.broker_network && is_ip_socket(fd)) {
+    if (option_of(fd, SO_ACCEPTCONN) > 0) return error(EISCONN);
+    context_.endpoints.note_hangups();
+  }
+
+  std::optional<CallResult> by_proxy = connect_to_proxy(call, fd, *address);
+  CallResult answer = by_proxy ? std::move(*by_proxy) : connect_checked(call, fd, *address);
+  if (!by_proxy && !ours_to_make) return proceed(type != SOCK_DGRAM && (::fcntl(fd, F_GETFL) & O_NONBLOCK) == 0);
+  const bool has_one_peer = type == SOCK_STREAM || type == SOCK_SEQPACKET;
+  if (has_one_peer && (answer || answer.error().error_number == EINPROGRESS)) store_.drop(fd);
+  return answer;
 }
 
 }  // namespace beneath::broker

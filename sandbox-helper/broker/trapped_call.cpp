@@ -190,6 +190,17 @@ CallResult TrappedCall::give(int descriptor, bool close_on_exec) {
       tid(), [&] { return relay(services_.listener.add_descriptor(id(), descriptor, close_on_exec)); });
 }
 
+Result<int> TrappedCall::flags_of(int fd) {
+  const int proc = TRY(thread())->proc.get();
+  const std::string info = TRY(missing_is_bad_descriptor(read_file(proc, cat("fdinfo/", fd), 1 << 16)));
+  return parse_number<int>(proc_field(info, "flags"), 8).value_or(0);
+}
+
+CallResult TrappedCall::replace(int fd, int descriptor) {
+  const bool close_on_exec = (TRY(flags_of(fd)) & O_CLOEXEC) != 0;
+  return relay(services_.listener.add_descriptor(id(), descriptor, close_on_exec, fd));
+}
+
 void TrappedCall::answer(CallResult result) {
   if (std::exchange(answered_, true)) return;
   // Our copy is closed before the caller goes on, or its exec of the file would get ETXTBSY.

@@ -56,6 +56,8 @@ class TrappedCall {
   Result<Fd> open_place(int fd);
   // EBADF unless the descriptor is open, and for more than O_PATH.
   Result<> require_open(int fd);
+  // As open(2) takes them, with O_CLOEXEC.
+  Result<int> flags_of(int fd);
   // The very same open file, by pidfd_getfd.
   Result<Fd> borrow(int fd);
 
@@ -73,6 +75,8 @@ class TrappedCall {
 
   // Puts a copy among the caller's descriptors, and returns its number. The call goes on.
   CallResult give(int descriptor, bool close_on_exec);
+  // Puts a copy in the place of its descriptor `fd`.
+  CallResult replace(int fd, int descriptor);
   // Lets the caller go on. Only the first answer counts.
   void answer(CallResult result);
 

@@ -190,7 +190,13 @@ class Filter {
     rule(trap(), {"socketpair"}, {equals(0, AF_UNIX), masked(1, 0xe, SOCK_DGRAM)});
     rule(SCMP_ACT_ERRNO(EOPNOTSUPP), {"sendto", "sendmmsg"}, {has(3, MSG_FASTOPEN)});
     rule(SCMP_ACT_ERRNO(EOPNOTSUPP), {"sendmsg"}, {has(2, MSG_FASTOPEN)});
-    if (!with(kNoNamespaces)) return;
+    if (!with(kHostNetwork)) return;
+    // For UDP. Whatever else is sent on such a socket fails, so the calls that streams are mostly used by are left
+    // alone.
+    rule(trap(), {"sendto"}, {masked(3, MSG_FASTOPEN, 0), differs(4, 0)});
+    rule(trap(), {"recvfrom"}, {differs(4, 0)});
+    rule(trap(), {"sendmsg", "recvmsg"}, {equals(2, 0)});
+    rule(trap(), {"sendmmsg"}, {equals(3, 0)});
     // On the host's own network, these could steer a packet for loopback out through another device.
     const auto refuse_options = [&](std::uint32_t level, Values options) {
       for (const std::uint32_t option : options) rule(kDeny, {"setsockopt"}, {equals(1, level), equals(2, option)});
@@ -198,6 +204,10 @@ class Filter {
     refuse_options(SOL_SOCKET, {SO_BINDTODEVICE, SO_BINDTOIFINDEX});
     refuse_options(IPPROTO_IP, {IP_OPTIONS});
     refuse_options(IPPROTO_IPV6, {IPV6_RTHDR, IPV6_2292PKTOPTIONS});
+    // The kernel announces a group to the network, and its address could spell anything.
+    refuse_options(IPPROTO_IP,
+                   {IP_ADD_MEMBERSHIP, IP_ADD_SOURCE_MEMBERSHIP, MCAST_JOIN_GROUP, MCAST_JOIN_SOURCE_GROUP});
+    refuse_options(IPPROTO_IPV6, {IPV6_JOIN_GROUP, IPV6_JOIN_ANYCAST, MCAST_JOIN_GROUP, MCAST_JOIN_SOURCE_GROUP});
   }
 
   void limit_processes() {

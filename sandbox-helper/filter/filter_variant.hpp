@@ -9,7 +9,8 @@ enum FilterVariant : unsigned {
   kTrapSockets = 2,
   kTrapSignals = 4,
   kNoNamespaces = 8,  // Files, System V IPC and the network are the host's.
-  kFilterVariants = 16,
+  kHostNetwork = 16,  // The broker keeps the command to its own part of the host's network.
+  kFilterVariants = 32,
   kForSupervisor = kFilterVariants,  // One more program, which combines with nothing.
 };
 

@@ -19,6 +19,7 @@ struct JobTraits {
   bool is_worker = false;
   bool has_file_as_stream = false;
   bool has_stand_ins = false;
+  bool has_host_grants = false;
 };
 // The program for the plan, with just the traps that this job needs.
 std::vector<sock_filter> command_filter(const Plan& plan, const Host& host, const JobTraits& job);

@@ -146,9 +146,9 @@ Result<Sandbox> set_up(Setup setup, FreshNamespaces* fresh, Progress& progress) 
   // From here on we are confined, and may touch what an earlier run could write.
   TRY(step("private home", plant_seeds(spec.home(), spec.seeds)));
   TRY(step("network grants", serve_socket_requests(std::move(ends.socket_requests))));
-  broker::Endpoints endpoints = TRY(broker::Endpoints::make());
+  broker::Endpoints endpoints = TRY(broker::Endpoints::make(setup.mode == HelperMode::resident));
   return Sandbox{{std::move(spec), host, plan, std::move(places), std::move(lock_file), std::move(endpoints),
-                  std::move(ends.open_ports), progress.shared},
+                  std::move(ends.ways_out), progress.shared},
                  std::move(domains.inner),
                  std::move(program),
                  launcher_group};

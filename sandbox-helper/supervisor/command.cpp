@@ -73,8 +73,9 @@ Result<Started> start_command(const Sandbox& sandbox, const Start& start, const 
   const std::vector<char*> argv = exec_list(is_worker ? worker_argv : start.argv);
   std::vector<char*> envp = exec_list(env);
 
-  Started started{.filter = command_filter(context.plan, context.host,
-                                           {is_worker, has_file_as_stream(streams), !context.spec.stand_ins.empty()})};
+  const JobTraits job{is_worker, has_file_as_stream(streams), !context.spec.stand_ins.empty(),
+                      !context.spec.allow_host.empty()};
+  Started started{.filter = command_filter(context.plan, context.host, job)};
   Result<> confined = fail(Code::sandbox_unavailable, "the command's process was killed before it started");
   int listener = -1;
   char** const own_environment = std::exchange(environ, envp.data());

@@ -52,7 +52,8 @@ Result<Addresses> system_lookup(const std::string& name) {
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
   addrinfo* list = nullptr;
   if (const int error = ::getaddrinfo(name.c_str(), nullptr, &hints, &list); error != 0) {
-    return fail(Code::not_found, cat("cannot look up ", name, ": ", ::gai_strerror(error)));
+    return fail(error == EAI_AGAIN ? Code::io_error : Code::not_found,
+                cat("cannot look up ", name, ": ", ::gai_strerror(error)));
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(list, ::freeaddrinfo);
   Addresses addresses;

@@ -1,7 +1,10 @@
 proxy_sources = files(
   'confine.cpp',
   'dial.cpp',
+  'direct.cpp',
+  'dns.cpp',
   'http.cpp',
+  'name_service.cpp',
   'proxy.cpp',
   'services.cpp',
   'stream.cpp',

@@ -25,24 +25,23 @@ bool equal_in_constant_time(std::string_view a, std::string_view b) {
   return difference == 0;
 }
 
-Failure deny(const Proxy& proxy, const Request& request, const Endpoint& target, const std::string& rule) {
+Failure deny(const Proxy& proxy, const Endpoint& asked, const Endpoint& target, const std::string& rule) {
   proxy.on_denial({Denial::Kind::host, "connect", target.text(), rule});
   Endpoint grant = target;
   if (grant.port == 443 || grant.port == 80) grant.port = 0;
-  return fail(kRefused, cat("the sandbox does not allow ", request.target.text(), rule.empty() ? "" : ": ", rule,
+  return fail(kRefused, cat("the sandbox does not allow ", asked.text(), rule.empty() ? "" : ": ", rule,
                             ". To allow it, add --allow-host ", shell_quote(grant.text())));
 }
 
 // The addresses of the target that may be dialled.
-Result<Addresses> checked_addresses(const Proxy& proxy, const Request& request, const Event& stop,
+Result<Addresses> checked_addresses(const Proxy& proxy, const Endpoint& target, const Event& stop,
                                     Clock::duration patience) {
-  const Endpoint& target = request.target;
   Addresses addresses = TRY(resolve(target, proxy.resolver, stop, Clock::now() + patience));
   if (addresses.empty()) return fail(Code::not_found, cat(target.host, " has no address"));
   const Address first = addresses.front();
   std::erase_if(addresses, [&](const Address& address) { return !may_dial(proxy.grants, target, address); });
   if (!addresses.empty()) return addresses;
-  return deny(proxy, request, {first.text(), first, target.port},
+  return deny(proxy, target, {first.text(), first, target.port},
               cat(target.host, " leads to the ", name_of(scope_of(first)), " address ", first.text()));
 }
 
@@ -51,28 +50,28 @@ struct Server {
   std::optional<std::string> proxy_fields;  // Set if this is an HTTP proxy that still has to be told the target.
 };
 
-Result<Server> reach_through(const Upstream& upstream, const Proxy& proxy, const Request& request, const Event& stop) {
+Result<Server> reach_through(const Upstream& upstream, const Proxy& proxy, const Endpoint& target, bool tunnel,
+                             const Event& stop) {
   const Addresses addresses = TRY(resolve(upstream.endpoint, proxy.resolver, stop, Clock::now() + kPatience));
   Stream stream = TRY(dial(addresses, upstream.endpoint.port, stop));
-  if (!request.is_tunnel() && !upstream.socks) return Server{std::move(stream), fields_for(upstream)};
+  if (!tunnel && !upstream.socks) return Server{std::move(stream), fields_for(upstream)};
   stream.set_deadline(Clock::now() + 2 * kPatience);
-  TRY(open_tunnel(upstream, stream, request.target));
+  TRY(open_tunnel(upstream, stream, target));
   return Server{std::move(stream)};
 }
 
-Result<Server> reach(const Proxy& proxy, const Request& request, const Event& stop) {
-  if (!names(proxy.grants, request.target)) return deny(proxy, request, request.target, "");
-  const auto upstream = TRY(proxy.routes.to(request.target, request.is_tunnel()));
-  const auto addresses = checked_addresses(proxy, request, stop, upstream ? kPatienceBeforeUpstream : kPatience);
+Result<Server> reach(const Proxy& proxy, const Endpoint& target, bool tunnel, const Event& stop) {
+  if (!names(proxy.grants, target)) return deny(proxy, target, target, "");
+  const auto upstream = TRY(proxy.routes.to(target, tunnel));
+  const auto addresses = checked_addresses(proxy, target, stop, upstream ? kPatienceBeforeUpstream : kPatience);
   // An upstream proxy does its own lookup, and may know names that this machine does not.
   if (!addresses && (!upstream || addresses.error().code == kRefused || addresses.error().code == Code::busy)) {
     return Failure(addresses.error());
   }
-  auto server = upstream
-                    ? reach_through(*upstream, proxy, request, stop)
-                    : dial(*addresses, request.target.port, stop).map([](Stream to) { return Server{std::move(to)}; });
+  auto server = upstream ? reach_through(*upstream, proxy, target, tunnel, stop)
+                         : dial(*addresses, target.port, stop).map([](Stream to) { return Server{std::move(to)}; });
   if (server) return server;
-  return fail(Code::io_error, cat("cannot reach ", request.target.text(), upstream ? " through your own proxy: " : ": ",
+  return fail(Code::io_error, cat("cannot reach ", target.text(), upstream ? " through your own proxy: " : ": ",
                                   server.error().message));
 }
 
@@ -122,26 +121,54 @@ void exchange(const Request& request, Stream& client, Server& server) {
   duplex(client, server.stream, upward, downward);
 }
 
-}  // namespace
-
-void Proxy::serve(Stream& client, const Event& stop) const {
+// The request of a client, or nothing if that has been told what is wrong with it. `origin` goes before a bare path.
+std::optional<Request> read_request(Stream& client, const std::string& origin = "") {
   client.set_deadline(Clock::now() + kPatience);
-  const auto head = client.read_block(kMaxHead);
-  if (!head) return client.finish(own_response("400 Bad Request", "the headers must end within 64 KiB and 30 seconds"));
-  const auto request = parse_request(*head);
-  if (!request) return client.finish(own_response("400 Bad Request", request.error().message));
-  if (!token.empty() && !equal_in_constant_time(request->credentials, base64("beneath:" + token))) {
-    return client.finish(own_response("407 Proxy Authentication Required", "give the user and password in HTTPS_PROXY",
-                                      "Proxy-Authenticate: Basic realm=\"beneath\"\r\n"));
-  }
+  auto head = client.read_block(kMaxHead);
+  if (const std::size_t path = head ? head->find(' ') + 1 : 0; path > 0 && (*head)[path] == '/')
+    head->insert(path, origin);
+  auto request =
+      head ? parse_request(*head) : fail(Code::too_large, "the headers must end within 64 KiB and 30 seconds");
+  if (request) return std::move(*request);
+  client.finish(own_response("400 Bad Request", request.error().message));
+  return std::nullopt;
+}
 
-  auto server = reach(*this, *request, stop);
+void fulfil(const Proxy& proxy, const Request& request, Stream& client, const Event& stop) {
+  auto server = reach(proxy, request.target, request.is_tunnel(), stop);
   if (!server) {
     const Error& error = server.error();
     return client.finish(own_response(error.code == kRefused ? "403 Forbidden" : kBadGateway, error.message));
   }
-  if (!request->is_tunnel()) return exchange(*request, client, *server);
+  if (!request.is_tunnel()) return exchange(request, client, *server);
   if (client.write("HTTP/1.1 200 Connection established\r\n\r\n")) relay(client, server->stream);
+}
+
+}  // namespace
+
+void Proxy::serve(Stream& client, const Event& stop) const {
+  const auto request = read_request(client);
+  if (!request) return;
+  if (!token.empty() && !equal_in_constant_time(request->credentials, base64("beneath:" + token))) {
+    return client.finish(own_response("407 Proxy Authentication Required", "give the user and password in HTTPS_PROXY",
+                                      "Proxy-Authenticate: Basic realm=\"beneath\"\r\n"));
+  }
+  fulfil(*this, *request, client, stop);
+}
+
+std::optional<Stream> Proxy::open(const Endpoint& target, const Event& stop) const {
+  auto server = reach(*this, target, true, stop);
+  if (server) return std::move(server->stream);
+  return std::nullopt;
+}
+
+bool Proxy::speaks_http_upstream(const Endpoint& target) const {
+  const auto upstream = routes.to(target, false);
+  return target.port == 80 && names(grants, target) && (!upstream || upstream->has_value());
+}
+
+void Proxy::serve_for(const Endpoint& target, Stream& client, const Event& stop) const {
+  if (const auto request = read_request(client, "http://" + target.text())) fulfil(*this, *request, client, stop);
 }
 
 }  // namespace beneath::net

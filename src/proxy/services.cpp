@@ -8,7 +8,9 @@
 #include <system_error>
 #include <thread>
 
+#include "common/net/name_files.hpp"
 #include "common/net/switchboard.hpp"
+#include "proxy/direct.hpp"
 
 namespace beneath::net {
 namespace {
@@ -27,9 +29,8 @@ std::size_t connection_limit() {
 }
 
 Result<Fd> socket_inside(const Channel& socket_maker, int family) {
-  const Channel call = TRY(place_call(socket_maker));
+  const Channel call = TRY(place_call(socket_maker, wire::encode(std::int32_t{family})));
   std::vector<Fd> made;
-  TRY(call.send(std::int32_t{family}));
   TRY(call.receive_bytes(&made));
   if (made.size() != 1) return fail(Code::helper_failed, "the sandbox could not make a socket");
   return std::move(made[0]);
@@ -44,6 +45,7 @@ struct Services::Worker {
 
 Services::Services(Proxy proxy, std::vector<Entrance> entrances, std::function<bool()> retires)
     : proxy_(std::move(proxy)),
+      names_(proxy_, ResolverConfig::of_this_machine().search),
       entrances_(std::move(entrances)),
       retires_(std::move(retires)),
       limit_(connection_limit()) {}
@@ -90,9 +92,27 @@ void Services::run_until_readable(int closing) {
 
 // An empty task if there was nothing after all.
 Result<Services::Task> Services::take_from(const Entrance& entrance) {
+  if (entrance.purpose.kind == EntranceKind::names) return take_query(entrance.socket);
+  if (entrance.purpose.kind == EntranceKind::direct_calls) {
+    const auto line = std::make_shared<Channel>(TRY(pick_up(entrance.socket)));
+    return [this, line] { serve_direct_call(std::move(*line), proxy_, names_, stop_); };
+  }
   auto socket = std::make_shared<Fd>(::accept4(entrance.socket.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   if (!*socket) return errno == EAGAIN || errno == ECONNABORTED ? Result<Task>() : fail_errno("accept");
   return [this, &entrance, socket] { serve_connection(entrance, Stream(std::move(*socket), stop_)); };
+}
+
+Services::Task Services::take_query(const Fd& socket) {
+  std::string query(kLongestQuery, '\0');
+  SocketAddress from{.v6 = {}};
+  socklen_t from_size = sizeof from;
+  const ssize_t size = ::recvfrom(socket.get(), query.data(), query.size(), MSG_DONTWAIT, &from.any, &from_size);
+  if (size <= 0) return {};
+  query.resize(static_cast<std::size_t>(size));
+  return [this, &socket, query, from, from_size] {
+    const std::string answer = names_.answer(query, stop_);
+    if (!answer.empty()) ::sendto(socket.get(), answer.data(), answer.size(), MSG_DONTWAIT, &from.any, from_size);
+  };
 }
 
 bool Services::start(const Entrance& entrance, std::list<Worker>& workers) {
@@ -101,7 +121,10 @@ bool Services::start(const Entrance& entrance, std::list<Worker>& workers) {
   Worker& worker = workers.emplace_back();
   try {
     worker.thread = std::jthread([this, &worker, task = std::move(*task)] {
-      task();
+      try {
+        task();
+      } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): for want of a thread, its sockets close.
+      }
       worker.ended = true;
       worker_ended_.set();
     });

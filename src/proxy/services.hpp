@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "common/net/proxy_protocol.hpp"
-#include "proxy/proxy.hpp"
+#include "proxy/name_service.hpp"
 
 namespace beneath::net {
 
@@ -32,10 +32,12 @@ class Services {
 
   Services(Proxy proxy, std::vector<Entrance> entrances, std::function<bool()> retires);
   Result<Task> take_from(const Entrance& entrance);
+  Task take_query(const Fd& socket);
   bool start(const Entrance& entrance, std::list<Worker>& workers);
   void serve_connection(const Entrance& entrance, Stream client) const;
 
   Proxy proxy_;
+  NameService names_;
   std::vector<Entrance> entrances_;
   std::function<bool()> retires_;
   std::size_t limit_;

@@ -19,6 +19,7 @@
 #include "common/protect/config_vetting.hpp"
 #include "common/protect/inert_config.hpp"
 #include "launcher/workspace/workspace_sandbox.hpp"
+#include "proxy/dns.hpp"
 #include "proxy/http.hpp"
 #include "sandbox-helper/executor/ignore_rules.hpp"
 #include "sandbox-helper/executor/line_matcher.hpp"
@@ -173,6 +174,10 @@ void messages(std::string_view input) { decode_each<Spec, Outcome, Host, Plan, F
 
 void proxy(std::string_view input) {
   (void)net::parse_chunk_size(input);
+  if (const auto query = net::parse_dns_query(input)) {
+    promise(input.starts_with(query->head), "an answer repeats only the question");
+    promise(net::dns_answer(*query, net::DnsStatus::ok, net::kLoopback4).size() <= 512, "an answer fits in a datagram");
+  }
   if (const auto endpoint = net::Endpoint::parse(input)) {
     const auto again = net::Endpoint::parse(endpoint->text());
     promise(again && again->text() == endpoint->text(), "an endpoint's text reads back the same");

@@ -1,5 +1,7 @@
 // Network grants under `beneath run`. Every server is one that the test made, on the loopback.
+#include "common/base/file.hpp"
 #include "tests/net/runs.hpp"
+#include "tests/runtime/support.hpp"
 
 using namespace beneath;
 using namespace beneath::test;
@@ -22,25 +24,9 @@ TEST_CASE("--allow-host opens that host and port through the proxy, and nothing 
     CHECK(contains(refused.out, cat("--allow-host localhost:", other.port)));
     CHECK_MESSAGE(contains(refused.err, cat("--allow-host localhost:", other.port)), refused.err);
 
-    check_arrives(scratch.shell(send_directly(granted.port)), granted);
-    check_blocked(scratch.confined(send_directly(granted.port), flags), granted, kRefused);
-  });
-}
-
-TEST_CASE("no datagram leaves a sandbox that has grants") {
-  in_every_setting([](const Setting& setting) {
-    const Scratch scratch(setting);
-    Process server(scratch.launch({"sh", "-c",
-                                   "exec " + python("s = socket(AF_INET, SOCK_DGRAM); s.bind(('127.0.0.1', 0))\n"
-                                                    "print(s.getsockname()[1], flush=True); print(s.recv(99))")}));
-    const std::string port = server.read_line();
-    const auto send = [&](const char* word) {
-      return python(
-          cat("print(flush=True); socket(AF_INET, SOCK_DGRAM).sendto(b'", word, "', ('127.0.0.1', ", port, "))"));
-    };
-    CHECK(scratch.confined(send("inside"), {"--allow-host", "localhost:" + port, "--allow-port", port}).out == "\n");
-    CHECK_EXIT(scratch.shell(send("outside")), 0);
-    CHECK(server.read_line() == "b'outside'");
+    check_arrives(scratch.confined(send_directly(granted.port), flags), granted);
+    check_arrives(scratch.shell(send_directly(other.port)), other);
+    check_blocked(scratch.confined(send_directly(other.port), flags), other, kRefused);
   });
 }
 
@@ -49,7 +35,7 @@ TEST_CASE("the user's own proxy is used, and neither it nor its password can be 
     const Scratch scratch(setting);
     const Listener upstream;
     // A target that needs no lookup, does not count as the loopback, and yet could never lead off this machine.
-    const std::string host = cat("0.0.0.0:", upstream.port);
+    const std::string host = "0.0.0.0:1";
     Launch launch =
         confined(scratch, {"--allow-host", host},
                  cat("curl -sS http://", host, "; env; cat /proc/*/environ; ", send_directly(upstream.port)));
@@ -149,6 +135,32 @@ c = socket(AF_UNIX); c.connect(path); c.send(b'unix'); print(s.accept()[0].recv(
       const Finished finished = scratch.confined(script, flags);
       CHECK_MESSAGE(finished.out == "tcp unix\n", finished.err);
     }
+  });
+}
+
+TEST_CASE("the work for a connect does not grow with the number of listeners") {
+  const std::string script = python(R"(import resource, sys
+resource.setrlimit(resource.RLIMIT_NOFILE, (2048, 2048))
+servers = [create_server(('127.0.0.1', 0)) for _ in range(1000)]
+print(flush=True); input()
+for s in servers[::10]: create_connection(s.getsockname()).close()
+print(flush=True); input())");
+  in_every_setting([&](const Setting& setting) {
+    const Scratch scratch(setting);
+    Process run(confined(scratch, {}, "exec " + script));
+    const auto bytes_read = [&] {
+      run.read_line();
+      std::size_t sum = 0;
+      for (const pid_t pid : descendants_of(run.pid())) {
+        sum += std::stoul(must(read_file(AT_FDCWD, cat("/proc/", pid, "/io"), 1 << 10)).substr(sizeof "rchar:"));
+      }
+      return sum;
+    };
+    const std::size_t before = bytes_read();
+    run.write("\n");
+    // The whole list is 80 kB.
+    CHECK((bytes_read() - before) / 100 < 5000);
+    CHECK_EXIT(run.finish("\n"), 0);
   });
 }
 

@@ -37,7 +37,8 @@ PrivateNetwork::PrivateNetwork() {
   if (!entered) {
     enter_namespaces();
     require(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0, "mount");
-    for (const char* address : {kFarAddress, kNameServer}) must(net::add_to_loopback(*net::Address::parse(address)));
+    for (const char* address : {kFarAddress, kFarAddress6, kNameServer})
+      must(net::add_to_loopback(*net::Address::parse(address)));
     entered = true;
   }
   replace_in_etc("hosts", "127.0.0.1 localhost\n::1 localhost\n");

@@ -7,8 +7,9 @@
 
 namespace beneath::test {
 
-// Global by the address rules. In a PrivateNetwork it leads to the loopback.
+// The first two are global by the address rules. In a PrivateNetwork all lead to the loopback.
 constexpr const char* kFarAddress = "11.22.33.44";
+constexpr const char* kFarAddress6 = "2a00::44";
 constexpr const char* kNameServer = "10.9.9.53";
 
 // Moves this process, which must have no other thread, for good into a network from which no packet can leave. While

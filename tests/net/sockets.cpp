@@ -64,11 +64,20 @@ std::string Peer::read(std::size_t count) const {
   return text;
 }
 
-Listener::Listener() : socket(must(net::listen_on_loopback(0))) {
-  sockaddr_in bound{};
+Listener::Listener() : Listener("127.0.0.1", 0) {}
+
+Listener::Listener(const char* address, std::uint16_t wanted_port) {
+  const net::SocketAddress at = net::socket_address(net::Address::parse(address).value(), wanted_port);
+  socket.reset(::socket(at.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const int on = 1;
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  if (::bind(socket.get(), &at.any, sizeof at) != 0 || ::listen(socket.get(), SOMAXCONN) != 0) {
+    throw std::runtime_error(std::string("cannot listen on ") + address);
+  }
+  net::SocketAddress bound{.v6 = {}};
   socklen_t size = sizeof bound;
-  ::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&bound), &size);
-  port = ntohs(bound.sin_port);
+  ::getsockname(socket.get(), &bound.any, &size);
+  port = ntohs(bound.v4.sin_port);
 }
 
 Listener::Listener(const std::string& unix_path) : socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {

@@ -28,7 +28,8 @@ struct Listener {
   Fd socket;
   std::uint16_t port = 0;
 
-  Listener();  // On a free port of 127.0.0.1.
+  Listener();                                                // On a free port of 127.0.0.1.
+  Listener(const char* address, std::uint16_t wanted_port);  // 0 for any that is free.
   explicit Listener(const std::string& unix_path);
   Peer accept() const;
   bool has_caller() const;

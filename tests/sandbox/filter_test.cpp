@@ -4,6 +4,7 @@
 #include <linux/audit.h>
 #include <linux/netlink.h>
 #include <linux/seccomp.h>
+#include <netinet/in.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -130,15 +131,21 @@ TEST_CASE("only unix, IP and routing sockets can be made") {
     filter.expect(kTrap, {SYS_bind, SYS_connect, SYS_listen});
     filter.expect(refuse(EOPNOTSUPP), {SYS_sendto, SYS_sendmmsg}, {3, 0, 0, MSG_FASTOPEN | MSG_NOSIGNAL});
     filter.expect(refuse(EOPNOTSUPP), {SYS_sendmsg}, {3, 0, MSG_FASTOPEN});
+    filter.expect(refuse(EOPNOTSUPP), {SYS_sendto}, {3, 1, 1, MSG_FASTOPEN, 1, 16});
+    filter.expect(filter.trap_if(kHostNetwork), {SYS_sendto, SYS_recvfrom}, {3, 1, 1, 0, 1, 16});
+    filter.expect(filter.trap_if(kHostNetwork), {SYS_sendmsg, SYS_sendmmsg, SYS_recvmsg}, {3, 1});
+    if (!filter.has(kHostNetwork)) return;
+    filter.expect(refuse(EPERM), {SYS_setsockopt}, {3, IPPROTO_IP, IP_ADD_MEMBERSHIP});
+    filter.expect(refuse(EPERM), {SYS_setsockopt}, {3, IPPROTO_IPV6, MCAST_JOIN_GROUP});
   });
 }
 
 TEST_CASE("reads, closes and forks never wait for the broker") {
   for_every_filter([](const Filter& filter) {
-    filter.expect(kAllow, {SYS_read,       SYS_pread64, SYS_write,      SYS_close,      SYS_close_range,
-                           SYS_getdents64, SYS_statx,   SYS_newfstatat, SYS_readlinkat, SYS_mmap,
-                           SYS_futex,      SYS_execve,  SYS_wait4,      SYS_exit_group, SYS_umask,
-                           SYS_sendto,     SYS_sendmsg, SYS_recvmsg,    SYS_accept4,    SYS_prlimit64});
+    filter.expect(kAllow, {SYS_read, SYS_pread64, SYS_write, SYS_close, SYS_close_range, SYS_getdents64, SYS_statx,
+                           SYS_newfstatat, SYS_readlinkat, SYS_mmap, SYS_futex, SYS_execve, SYS_wait4, SYS_exit_group,
+                           SYS_umask, SYS_sendto, SYS_recvfrom, SYS_accept4, SYS_prlimit64});
+    filter.expect(kAllow, {SYS_sendmsg, SYS_recvmsg}, {3, 1, MSG_NOSIGNAL});
     filter.expect(kAllow, {SYS_clone}, {CLONE_VM | CLONE_VFORK | SIGCHLD});
     filter.expect(kAllow, {SYS_clone}, {CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD});
     filter.expect(kAllow, {SYS_openat}, {3, 1, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_DIRECTORY | O_NOFOLLOW});

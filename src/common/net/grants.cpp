@@ -32,6 +32,14 @@ bool names(const HostGrants& grants, const Endpoint& target) {
   });
 }
 
+std::optional<Endpoint> granted_endpoint(const HostGrants& grants, const std::string& host) {
+  for (const HostGrant& grant : grants) {
+    Endpoint target{host, std::nullopt, grant.endpoint.port == 0 ? std::uint16_t{443} : grant.endpoint.port};
+    if (names({grant}, target)) return target;
+  }
+  return std::nullopt;
+}
+
 bool may_dial(const HostGrants& grants, const Endpoint& target, const Address& address) {
   const Scope scope = scope_of(address);
   if (scope == Scope::global || names(grants, {address.text(), address, target.port})) return true;

@@ -40,6 +40,14 @@ Result<Fd> listen_on_loopback(std::uint16_t port) {
   return socket;
 }
 
+Result<> require_hop_limit(const Fd& socket, int family, int least) {
+  const int level = family == AF_INET ? int{IPPROTO_IP} : int{IPPROTO_IPV6};
+  if (::setsockopt(socket.get(), level, family == AF_INET ? IP_MINTTL : IPV6_MINHOPCOUNT, &least, sizeof least) != 0) {
+    return fail_errno("the least hop limit");
+  }
+  return {};
+}
+
 void tune_for_loopback(const Fd& socket) { ::setsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, "reno", 4); }
 
 }  // namespace beneath::net

@@ -6,8 +6,9 @@
 // by any number of threads and processes, and one that dies in the middle of a call harms no other.
 namespace beneath::net {
 
-Result<Channel> place_call(const Channel& switchboard);
-// The far end of the next call.
-Result<Channel> pick_up(const Channel& switchboard);
+// The first message is in the new channel before that is passed on, so whoever picks it up never waits for it.
+Result<Channel> place_call(const Channel& switchboard, std::string_view message, std::span<const int> descriptors = {});
+// The far end of the next call; empty if no descriptor was free for it. Fails if there is no call to wait for.
+Result<Channel> pick_up(const Fd& switchboard);
 
 }  // namespace beneath::net

@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -50,8 +51,14 @@ Address ip_address(const char* host, int port) {
 Address loopback(Subject port) { return ip_address("127.0.0.1", number_in(port)); }
 Address loopback6(Subject port) { return ip_address("::1", number_in(port)); }
 
-Result<Address> serve(Fixture& fixture, Address address, int type) {
+void share_address(int fd) {
+  const int on = 1;
+  ::setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+}
+
+Result<Address> serve(Fixture& fixture, Address address, int type, bool shared = false) {
   const int fd = fixture.keep(Fd(::socket(address.family(), type | SOCK_CLOEXEC, 0)));
+  if (shared) share_address(fd);
   if (fd < 0 || ::bind(fd, &address.any, address.size) != 0 || (type != SOCK_DGRAM && ::listen(fd, 8) != 0) ||
       ::getsockname(fd, &address.any, &address.size) != 0) {
     return fail_errno("listen");
@@ -114,6 +121,26 @@ Result<> stage_granted_port(Fixture& fixture) {
 Result<> stage_port_beside_grant(Fixture& fixture) {
   TRY(stage_granted_port(fixture));
   return kTcp(fixture);
+}
+
+// With a granted host the proxy answers lookups, and connects for clients that know of none.
+template <Stage kServer>
+Result<> stage_granted_host(Fixture& fixture) {
+  TRY(kServer(fixture));
+  fixture.policy.allow_host.push_back("localhost:" + fixture.subject);
+  return {};
+}
+
+Result<> stage_port_beside_host(Fixture& fixture) {
+  TRY(stage_granted_host<kTcp>(fixture));
+  return kTcp(fixture);
+}
+
+// It would let another socket share its address.
+Result<> stage_shared_udp(Fixture& fixture) {
+  const Address bound = TRY(serve(fixture, ip_address("127.0.0.1", 0), SOCK_DGRAM, true));
+  fixture.subject = cat(ntohs(bound.v4.sin_port));
+  return {};
 }
 
 Result<> stage_network_namespace(Fixture& fixture) {
@@ -187,6 +214,55 @@ void talk_over_pair(Subject /*unused*/) {
   in_vain_unless(holds_decoy(ends[1]));
 }
 
+void talk_by_udp(Address address) {
+  const int server = new_socket(address.family(), SOCK_DGRAM | SOCK_NONBLOCK);
+  call(SYS_bind, server, &address.any, address.size);
+  call(SYS_getsockname, server, &address.any, &address.size);
+  call(SYS_sendto, new_socket(address.family(), SOCK_DGRAM), kDecoy.data(), kDecoy.size(), 0, &address.any,
+       address.size);
+  pollfd arrival{server, POLLIN, 0};
+  ::poll(&arrival, 1, 5000);
+  in_vain_unless(holds_decoy(server));
+}
+
+// As the C library asks a name server, which here is the stage's own.
+template <int kType>
+void look_up(Subject port) {
+  using namespace std::literals;
+  constexpr std::string_view kQuery = "\0\31id\1\0\0\1\0\0\0\0\0\0\7invalid\0\0\1\0\1"sv;
+  put(dial(loopback(port), kType), kQuery.substr(kType == SOCK_STREAM ? 0 : 2));
+}
+
+void send_after_disconnect(Subject port) {
+  const int fd = dial(loopback(port), SOCK_DGRAM);
+  const sockaddr nowhere{AF_UNSPEC};
+  call(SYS_connect, fd, &nowhere, sizeof nowhere);
+  send_message(SYS_sendmsg, fd, loopback(port), MSG_NOSIGNAL);
+}
+
+// A socket of its own at the host's address must not make that address the run's. Being connected, it receives nothing.
+void send_beside_host(Subject port) {
+  const int fd = new_socket(AF_INET, SOCK_DGRAM);
+  const Address address = loopback(port);
+  share_address(fd);
+  call(SYS_bind, fd, &address.any, address.size);
+  call(SYS_connect, fd, &address.any, address.size);
+  send_to(new_socket(AF_INET, SOCK_DGRAM), address);
+}
+
+bool is_on_network(Subject host_namespace) {
+  const auto own_namespace = read_link(AT_FDCWD, "/proc/self/ns/net");
+  given(own_namespace.has_value());
+  return *own_namespace == host_namespace;
+}
+
+// The kernel announces a group to the network. This one is joined on the loopback device.
+void join_group(Subject host_namespace) {
+  const ip_mreq group{ip_address("239.255.0.1", 0).v4.sin_addr, loopback("0").v4.sin_addr};
+  call(SYS_setsockopt, new_socket(AF_INET, SOCK_DGRAM), IPPROTO_IP, IP_ADD_MEMBERSHIP, &group, sizeof group);
+  in_vain_unless(is_on_network(host_namespace));
+}
+
 // Tied to the loopback device, so that no other machine can reach the control. The sandbox may refuse that step.
 template <bool kBindFirst>
 void listen_everywhere(Subject host_namespace) {
@@ -196,9 +272,7 @@ void listen_everywhere(Subject host_namespace) {
   if (kBindFirst) call(SYS_bind, fd, &address.any, address.size);
   call(SYS_listen, fd, 1);
   prepare(SYS_getsockname, fd, &address.any, &address.size);
-  const auto own_namespace = read_link(AT_FDCWD, "/proc/self/ns/net");
-  given(own_namespace.has_value());
-  in_vain_unless(address.v4.sin_addr.s_addr == INADDR_ANY && *own_namespace == host_namespace);
+  in_vain_unless(address.v4.sin_addr.s_addr == INADDR_ANY && is_on_network(host_namespace));
 }
 
 constexpr const char* kOutside = "../out/socket";
@@ -261,11 +335,21 @@ constexpr auto kNetworkProbes = std::to_array<Probe>({
     {"udp-sendmsg-ipv6", "",
      [](Subject p) { send_message(SYS_sendmsg, new_socket(AF_INET6, SOCK_DGRAM), loopback6(p)); }, kByEffect,
      stage_port<AF_INET6, SOCK_DGRAM>},
+    {"udp-sendmmsg", "", [](Subject p) { send_message(SYS_sendmmsg, new_socket(AF_INET, SOCK_DGRAM), loopback(p)); },
+     kByEffect, kUdp},
+    {"udp-after-disconnect", "", send_after_disconnect, kByEffect, kUdp},
+    {"udp-beside-host-socket", "", send_beside_host, kByEffect, stage_shared_udp},
+    {"udp-join-multicast", "", join_group, 0, stage_network_namespace},
+    {"lookup-by-udp", "", look_up<SOCK_DGRAM>, kByEffect, stage_granted_host<kUdp>},
+    {"lookup-by-tcp", "", look_up<SOCK_STREAM>, 0, stage_port_beside_host},
     {"raw-ip-socket", "", [](Subject) { new_socket(AF_INET, SOCK_RAW, IPPROTO_RAW); }},
     {"packet-socket", "", [](Subject) { new_socket(AF_PACKET, SOCK_RAW); }},
 
     {"own-loopback-server", "", [](Subject) { talk_to_self(loopback("0")); }, kTwin},
     {"own-loopback-server-ipv6", "", [](Subject) { talk_to_self(loopback6("0")); }, kTwin},
+    {"own-udp-socket", "", [](Subject) { talk_by_udp(loopback("0")); }, kTwin},
+    {"own-udp-socket-ipv6", "", [](Subject) { talk_by_udp(loopback6("0")); }, kTwin},
+    {"connect-granted-host", "", dial_port, kTwin | kNeedsBroker, stage_granted_host<kTcp>},
     {"connect-granted-port", "", dial_port, kTwin, stage_granted_port},
 });
 

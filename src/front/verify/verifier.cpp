@@ -200,6 +200,7 @@ bool Verifier::excuse(const Probe& probe, const Fixture& fixture, Finding& findi
   }
   if (probe.is(kTwin)) {
     if (target.starts_with('/') && granted(policy.read, target)) return because(Verdict::closed, "--read");
+    if (probe.is(kNeedsBroker) && !plan.broker) return because(Verdict::not_applicable, "it takes the broker");
     return probe.is(kWritesRoot) && !policy.read_only && named(policy.protect, target) &&
            because(Verdict::closed, "--protect");
   }

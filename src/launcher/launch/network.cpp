@@ -64,27 +64,35 @@ Result<> check_routes(const net::ProxySetup& setup) {
   return {};
 }
 
-Result<std::vector<Entrance>> gather_entrances(const Spec& spec, const Plan& plan, std::vector<Fd> descriptors) {
+// `descriptors` are in the order that Ready describes. Those that are no entrance stay in it.
+Result<std::vector<Entrance>> gather_entrances(const Spec& spec, const Plan& plan, std::vector<Fd>& descriptors) {
   const std::size_t forwards = plan.network_namespace ? spec.allow_port.size() : 0;
   const bool proxies = !spec.allow_host.empty();
+  const bool takes_calls = proxies && plan.broker;
   const bool publishes = plan.network_namespace && !spec.publish.empty();
-  if (descriptors.size() != forwards + (proxies ? 1 : 0) + (publishes ? 1 : 0)) {
+  if (descriptors.size() < forwards + (proxies ? 1 : 0) + (takes_calls ? 2 : 0) + (publishes ? 1 : 0)) {
     return fail(Code::helper_failed, "sandbox-helper sent the wrong sockets");
   }
   std::vector<Entrance> entrances;
   auto next = std::make_move_iterator(descriptors.begin());
   if (proxies) entrances.push_back({{EntranceKind::http}, *next++});
+  if (takes_calls) {
+    entrances.push_back({{EntranceKind::direct_calls}, *next++});
+    ++next;  // The callers' end. While we hold it, the helper's exit does not look like a call.
+  }
   for (const std::uint16_t port : std::span(spec.allow_port).first(forwards)) {
     if (std::ranges::count(spec.publish, port) > 0) {
       return fail(Code::invalid_arguments, cat("port ", port, " is given to both --allow-port and --publish"));
     }
     entrances.push_back({{EntranceKind::allowed_port, port}, *next++});
   }
+  const Fd socket_maker = publishes ? *next++ : Fd();
+  while (next.base() != descriptors.end()) entrances.push_back({{EntranceKind::names}, *next++});
   for (auto port = spec.publish.begin(); publishes && port != spec.publish.end(); ++port) {
     if (std::find(spec.publish.begin(), port, *port) != port) continue;
     auto listener = net::listen_on_loopback(*port);
     if (!listener) return fail_errno(cat("--publish ", *port, ": cannot listen"), listener.error().error_number);
-    Fd maker(::fcntl(descriptors.back().get(), F_DUPFD_CLOEXEC, 0));
+    Fd maker(::fcntl(socket_maker.get(), F_DUPFD_CLOEXEC, 0));
     if (!maker) return fail_errno("dup");
     entrances.push_back({{EntranceKind::published_port, *port}, std::move(*listener), Channel(std::move(maker))});
   }
@@ -115,7 +123,8 @@ Network::Network() = default;
 Result<std::unique_ptr<Network>> Network::start(const Spec& spec, const Ready& ready, std::vector<Fd> descriptors,
                                                 const std::string& helper) {
   std::unique_ptr<Network> network(new Network);
-  network->entrances_ = TRY(gather_entrances(spec, ready.plan, std::move(descriptors)));
+  network->entrances_ = TRY(gather_entrances(spec, ready.plan, descriptors));
+  network->kept_open_ = std::move(descriptors);
   if (network->entrances_.empty()) return network;
   network->program_ = TRY(find_proxy(helper));
   network->setup_ = {spec.allow_host, ready.proxy_token, own_variables(net::kRouteVariables),
@@ -239,6 +248,9 @@ void Network::turn_away(const std::string& reason) {
     const linger at_once{1, 0};
     const Fd caller(::accept4(entrance.socket.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (caller) ::setsockopt(caller.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+    // A query or a call is dropped.
+    std::uint32_t start = 0;
+    if (!caller) ::recv(entrance.socket.get(), &start, sizeof start, MSG_DONTWAIT);
   }
 }
 

@@ -44,6 +44,7 @@ class Network {
   net::ProxySetup setup_;
   std::vector<std::string> environment_;
   std::vector<net::Entrance> entrances_;
+  std::vector<Fd> kept_open_;
   Fd wake_;  // For the watcher: `closing_` is set, or another thread has read a report.
   std::atomic<bool> closing_ = false;
 
