@@ -71,6 +71,15 @@ const sockaddr* any(const Address& address) {
   return reinterpret_cast<const sockaddr*>(&address);
 }
 
+void change_attributes() {
+  // Before Linux 6.6, tmpfs has none.
+  if (::getxattr("d/a", "user.x", nullptr, 0) < 0 && errno == EOPNOTSUPP) return;
+  MUST(::setxattr("d/a", "user.x", "1", 1, XATTR_CREATE));
+  MUST(::getxattr("d/a", "user.x", nullptr, 0));
+  MUST(::listxattr("d/a", nullptr, 0));
+  MUST(::removexattr("d/a", "user.x"));
+}
+
 // Each of these fails, or leaves another state, if a call before it took effect twice or not at all.
 void change_files() {
   MUST(::mkdir("d", 0700));
@@ -85,10 +94,7 @@ void change_files() {
   MUST(::chown("d/a", ::getuid(), -1));
   MUST(::truncate("d/a", 5));
   MUST(::utimensat(AT_FDCWD, "d/a", nullptr, 0));
-  MUST(::setxattr("d/a", "user.x", "1", 1, XATTR_CREATE));
-  MUST(::getxattr("d/a", "user.x", nullptr, 0));
-  MUST(::listxattr("d/a", nullptr, 0));
-  MUST(::removexattr("d/a", "user.x"));
+  change_attributes();
   int flags = 0;
   if (::ioctl(file.get(), FS_IOC_GETFLAGS, &flags) == 0) MUST(::ioctl(file.get(), FS_IOC_SETFLAGS, &flags));
   for (const unsigned access : {O_RDONLY, O_WRONLY}) {

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2016
 # The first process of the machine that scripts/test-kernels boots.
 
 [[ $$ == 1 ]] || exit 2
@@ -15,6 +15,15 @@ busybox ip link set lo up
 echo 1 >/proc/sys/kernel/yama/ptrace_scope
 cd /work || exit
 
+# says TEXT COMMAND...: under a shell, which the supervisor traces, in a new workspace.
+says() {
+  local home output
+  home=$("${as_user[@]}" busybox mktemp -d)
+  "${as_user[@]}" busybox mkdir "$home/project"
+  output=$(cd "$home/project" && HOME=$home "${as_user[@]}" beneath run -- bash -c '"$@"; echo "exit $?"' - "${@:2}" 2>&1)
+  [[ $output == *"$1"* ]] || { echo "guest: ${*:2}: $output" && failed=1; }
+}
+
 failed=0
 echo "guest: Linux $(busybox uname -r), Yama $(</proc/sys/kernel/yama/ptrace_scope)"
 for limit in 0 10000; do
@@ -25,6 +34,11 @@ for limit in 0 10000; do
     "${as_user[@]}" beneath doctor | busybox grep -E '^  (Landlock|namespaces|broker) '
     "${as_user[@]}" beneath verify >/report || failed=1
     busybox sed -n '/^Failures:/,$p; /^PASSED/p' /report
+    says 'exit 0' interrupted-calls all 1000
+    says 'exit 0' interrupted-calls waits 1
+    says '= 0' strace -f -e trace=mkdir bash -c 'busybox mkdir made'
+    says 'detected memory leaks' leak
+    ((user == 0)) || says 'Breakpoint 1, main' gdb -q -batch -ex 'break main' -ex run leak
   done
 done
 
