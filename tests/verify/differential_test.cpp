@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <map>
 #include <sstream>
 
 #include "common/base/text.hpp"
@@ -36,11 +37,18 @@ void for_all_sequences(const Setting& setting, const std::string& topic,
   ::setenv("RC_PARAMS", "seed=1 max_success=6", 0);
   rc::detail::TestParams parameters = rc::detail::configuration().testParams;
   parameters.seed ^= std::hash<std::string>()(setting.label() + topic);
-  const auto drawn = rc::gen::resize(kMostSteps, rc::gen::container<Steps>(rc::gen::arbitrary<unsigned>()));
+  // At a greater size RapidCheck's numbers have nearly all their bits set.
+  const auto step = rc::gen::resize(rc::kNominalSize, rc::gen::arbitrary<unsigned>());
+  const auto drawn = rc::gen::resize(kMostSteps, rc::gen::container<Steps>(step));
   const auto sequences = rc::gen::shrink(rc::gen::noShrink(drawn), shorter);
+  // RapidCheck asks again about a sequence that failed, and a race may not be lost twice.
+  std::map<Steps, std::string> faults;
   const auto result = rc::detail::checkTestable(
       [&] {
-        if (const std::string found = fault(*sequences); !found.empty()) RC_FAIL(found);
+        const Steps steps = *sequences;
+        std::string& found = faults[steps];
+        if (found.empty()) found = fault(steps);
+        if (!found.empty()) RC_FAIL(found);
       },
       rc::detail::TestMetadata{}, parameters);
   std::ostringstream message;
