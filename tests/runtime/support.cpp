@@ -3,6 +3,7 @@
 #include <sys/file.h>
 
 #include <cstdlib>
+#include <cstring>
 #include <map>
 
 #include "common/base/file.hpp"
@@ -26,9 +27,14 @@ std::string status_of(pid_t pid, const std::string& field) {
 }  // namespace
 
 BundleOptions options_for(const Scratch& scratch) {
+  // The variables of whoever runs the tests would be carried into the sandbox, or be remarked on.
+  std::vector<std::string> names;
+  for (char** entry = environ; *entry != nullptr; ++entry) names.emplace_back(*entry, std::strcspn(*entry, "="));
+  for (const std::string& name : names) {
+    if (!is_listed("BENEATH_* TMPDIR ASAN_* LSAN_* TSAN_* UBSAN_*", name)) ::unsetenv(name.c_str());
+  }
   ::setenv("HOME", scratch.home.c_str(), 1);
   ::setenv("PATH", "/usr/bin:/bin", 1);
-  for (const char* name : {"XDG_CONFIG_HOME", "XDG_STATE_HOME"}) ::unsetenv(name);
   return {.start = scratch.root, .helper = program("sandbox-helper")};
 }
 
