@@ -101,8 +101,10 @@ TEST_CASE("a name that is not granted is never looked up, and is reported with i
     check_blocked(denied, world.server, kUnknownName);
     CHECK_MESSAGE(denied.err.ends_with("to allow it: --allow-host other.test\n"), denied.err);
     check_blocked(scratch.confined(script), world.server, "Temporary failure in name resolution");
-    check_blocked(scratch.confined(send_to(kFarAddress, world.server.port), {"--allow-host", world.at("site.test")}),
-                  world.server, "Network is unreachable");
+    const Finished by_address =
+        scratch.confined(send_to(kFarAddress, world.server.port), {"--allow-host", world.at("site.test")});
+    check_blocked(by_address, world.server, "Network is unreachable");
+    CHECK_MESSAGE(by_address.err.ends_with(cat("--allow-host ", world.at(kFarAddress), '\n')), by_address.err);
     CHECK(world.names.take_asked().empty());
   });
 }
@@ -197,5 +199,39 @@ port = s.getsockname()[1]; s.close(); print(port, flush=True); input())"));
     CHECK(tunnel.read_to_end().empty());
     CHECK_FALSE(of_the_host.has_caller());
     CHECK_EXIT(run.finish("\n"), 0);
+  });
+}
+
+TEST_CASE("git fetches and pushes over ssh with only the host and the key agent granted") {
+  World world;
+  on_every_shape([&](const Setting& setting) {
+    const Scratch scratch(setting);
+    const std::uint16_t port = Listener(kFarAddress, 0).port;
+    world.network.replace_in_etc("passwd",
+                                 cat("me:*:", setting.user.value_or(::getuid()), ":1::", scratch.home, ":/bin/sh\n"));
+    scratch.init_repository();
+    const std::string set_up = R"sh(set -e; mkdir -m 700 ~/.ssh; git clone -q --bare . $OUT/far.git
+git -C $OUT/far.git branch theirs
+for key in $OUT/host ~/.ssh/id_ed25519; do ssh-keygen -qt ed25519 -N '' -f $key; done
+cp ~/.ssh/{id_ed25519.pub,authorized_keys}; git remote add origin ssh://site.test:$port$OUT/far.git
+echo "[site.test]:$port $(cat $OUT/host.pub)" >~/.ssh/known_hosts)sh";
+    CHECK_EXIT(scratch.shell(cat("port=", port, "; ", set_up)), 0);
+    Process sshd(scratch.launch(
+        {"sh", "-c",
+         cat("exec /usr/sbin/sshd -De -f /dev/null -h $OUT/host -o StrictModes=no -o PidFile=none -o ListenAddress=",
+             kFarAddress, ':', port, " 2>&1")}));
+    REQUIRE(sshd.read_line().starts_with("Server listening"));
+    const std::string socket = scratch.outside + "/agent";
+    Process agent(scratch.launch({"ssh-agent", "-Da", socket}));
+    agent.read_line();
+
+    const auto with = [&](const std::string& flags) {
+      return scratch.shell(cat("export SSH_AUTH_SOCK=", socket, "; ssh-add -q; beneath run --allow-host site.test:",
+                               port, ' ', flags, " -- sh -c 'git fetch -q && git push -q origin HEAD:mine'"));
+    };
+    const Finished without_agent = with("");
+    CHECK_MESSAGE(contains(without_agent.err, "Permission denied (publickey"), without_agent.err);
+    CHECK_EXIT(with("--allow-socket $SSH_AUTH_SOCK"), 0);
+    CHECK_EXIT(scratch.shell("git rev-parse --verify origin/theirs && git -C $OUT/far.git rev-parse --verify mine"), 0);
   });
 }

@@ -29,7 +29,6 @@ TEST_CASE("each denial gets its rule and the flag that grants it") {
       {Kind::socket, "@abstract", "(a socket of the host)"},
       {Kind::address, "127.0.0.1:5432", "--allow-port 5432"},
       {Kind::address, "127.0.0.53:53", "--allow-host NAME"},
-      {Kind::address, "udp", "if this was a name lookup, grant that host"},
       {Kind::host, "pypi.org:443",
        "--profile pypi has it, with the others that go with it; to allow it: --allow-host pypi.org"},
       {Kind::address, "192.0.2.1:443", "--allow-host 192.0.2.1:443"},

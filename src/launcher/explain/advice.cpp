@@ -157,15 +157,11 @@ Advice advise_on_address(const Denial& denial, const Spec& spec) {
   const std::string& target = denial.target;
   const std::string port = target.substr(target.rfind(':') + 1);
   Advice advice{"connect to " + target, "the network is off"};
-  if (!spec.allow_host.empty()) advice.rule = "only the proxy in $HTTPS_PROXY leads out";
-  if (target == "udp" || port == "53") {
-    advice.what = target == "udp" ? "use UDP" : "look up a host name";
-    if (target == "udp") {
-      advice.rule = "no UDP leaves the sandbox";
-      advice.remedy = "if this was a name lookup, grant that host";
-    } else if (spec.allow_host.empty()) {
-      advice.flag = "--allow-host NAME";
-    }
+  if (!spec.allow_host.empty()) advice.rule = "not an allowed host";
+  if (port == "53") {
+    advice.what = "look up a host name";
+    if (spec.allow_host.empty()) advice.flag = "--allow-host NAME";
+    if (!spec.allow_host.empty()) advice.rule = "only the name servers in /etc/resolv.conf answer";
   } else if (target.starts_with("127.") || target.starts_with("[::1]") || target.starts_with("[::ffff:127.")) {
     advice.rule = "the host's loopback is closed";
     if (runs_commands(port)) {
@@ -174,7 +170,7 @@ Advice advise_on_address(const Denial& denial, const Spec& spec) {
       advice.flag = "--allow-port " + port;
     }
   } else if (!target.starts_with("169.254.")) {
-    advice.flag = spec.allow_host.empty() ? "--allow-host " + shell_quote(target) : "--net all";
+    advice.flag = "--allow-host " + shell_quote(target);
   }
   return advice;
 }

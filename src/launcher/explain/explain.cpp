@@ -45,7 +45,7 @@ bool concerns_a_name(const Denial& denial) {
 
 // An agent that could not reach a host carries on, and exits with 0.
 bool concerns_the_network(const Denial& denial) {
-  return denial.kind == Denial::Kind::host || (denial.kind == Denial::Kind::address && denial.target != "udp");
+  return denial.kind == Denial::Kind::host || denial.kind == Denial::Kind::address;
 }
 
 }  // namespace
