@@ -111,6 +111,7 @@ CallResult Broker::dispatch(TrappedCall& call) {
     case SYS_sendmmsg:                return sockets_.messages().sendmmsg(call);
     case SYS_recvfrom:                return sockets_.messages().recvfrom(call);
     case SYS_recvmsg:                 return sockets_.messages().recvmsg(call);
+    case SYS_getsockname:             return sockets_.messages().getsockname(call);
 
     case SYS_rt_sigaction:            return serve_sigaction(call);
     case SYS_ptrace:                  return serve_ptrace(call);

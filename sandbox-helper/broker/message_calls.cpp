@@ -30,6 +30,12 @@ Result<Address> destination_of(const TrappedCall& call, int socket, const msghdr
   return peer;
 }
 
+Result<> write_address(const TrappedCall& call, const Address& address, std::uint64_t at, std::uint64_t size_at) {
+  const auto room = TRY(call.read<socklen_t>(size_at));
+  TRY(call.write(at, &address.storage, std::min(room, address.size)));
+  return call.write(size_at, &address.size, sizeof address.size);
+}
+
 CallResult go_on(TrappedCall& call, int flags) {
   // Only the tracer cares whether it may wait.
   const bool asks = (flags & MSG_DONTWAIT) == 0 && call.tracer().follows(call.tid());
@@ -103,7 +109,6 @@ CallResult MessageCalls::sendmmsg(TrappedCall& call) {
 }
 
 CallResult MessageCalls::receive(TrappedCall& call, int socket, const Buffers& buffers, int flags) {
-  const auto name_room = TRY(call.read<socklen_t>(buffers.name_size));
   std::string bytes(kLongestDatagram, '\0');
   Address source;
   const auto take = [&](int with) {
@@ -124,8 +129,7 @@ CallResult MessageCalls::receive(TrappedCall& call, int socket, const Buffers& b
   }
   const UdpSockets::NameServers servers = sockets_.name_servers_of(socket);
   if (const auto server = servers.find(source.text()); server != servers.end()) source = server->second;
-  TRY(call.write(buffers.name, &source.storage, std::min(name_room, source.size)));
-  TRY(call.write(buffers.name_size, &source.size, sizeof source.size));
+  TRY(write_address(call, source, buffers.name, buffers.name_size));
   if (buffers.header != 0) {
     const std::size_t no_control = 0;
     const int notes = taken < size ? MSG_TRUNC : 0;
@@ -151,6 +155,14 @@ CallResult MessageCalls::recvmsg(TrappedCall& call) {
   return receive(call, socket.get(),
                  {std::move(parts), number_of(message.msg_name), header + offsetof(msghdr, msg_namelen), header},
                  call.arg(2));
+}
+
+CallResult MessageCalls::getsockname(TrappedCall& call) {
+  const Fd socket = asker(call);
+  if (!socket || sockets_.has(socket.get())) return proceed();
+  const int family = sockets_.name_servers_of(socket.get()).begin()->second.family();
+  TRY(write_address(call, Address::loopback(family, 0), call.wide(1), call.wide(2)));
+  return Reply{};
 }
 
 }  // namespace beneath::broker

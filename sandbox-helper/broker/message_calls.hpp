@@ -19,6 +19,8 @@ class MessageCalls {
   // A resolver takes an answer only if it seems to come from the name server that it asked.
   CallResult recvfrom(TrappedCall& call);
   CallResult recvmsg(TrappedCall& call);
+  // And c-ares gives up on a socket that has no IP address.
+  CallResult getsockname(TrappedCall& call);
 
  private:
   struct Buffers;

@@ -194,7 +194,7 @@ bool SocketCalls::is_open(const Address& address) const {
   if (address.is_localhost() && std::ranges::count(context_.ways_out.open_ports, address.port()) > 0) return true;
   if (context_.endpoints.has(address.text())) return true;
   // In a network namespace listeners keep their wildcard.
-  return context_.plan.network_namespace && address.is_loopback() &&
+  return context_.plan.network_namespace && (address.is_loopback() || address.host() == net::kOwnAddress) &&
          (context_.endpoints.has(cat("0.0.0.0:", address.port())) ||
           context_.endpoints.has(cat("[::]:", address.port())));
 }

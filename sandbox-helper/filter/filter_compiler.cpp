@@ -197,6 +197,7 @@ class Filter {
     rule(trap(), {"recvfrom"}, {differs(4, 0)});
     rule(trap(), {"sendmsg", "recvmsg"}, {equals(2, 0)});
     rule(trap(), {"sendmmsg"}, {equals(3, 0)});
+    rule(trap(), {"getsockname"});
     // On the host's own network, these could steer a packet for loopback out through another device.
     const auto refuse_options = [&](std::uint32_t level, Values options) {
       for (const std::uint32_t option : options) rule(kDeny, {"setsockopt"}, {equals(1, level), equals(2, option)});

@@ -39,7 +39,7 @@ std::vector<sock_filter> command_filter(const Plan& plan, const Host& host, cons
   exempt(job.is_worker && landlock_sees_every_open(plan, host), {SYS_openat2});
   exempt(job.is_worker, {SYS_landlock_create_ruleset, SYS_landlock_restrict_self});
   exempt(host.pidfd_getfd, {SYS_landlock_create_ruleset, SYS_inotify_init1});
-  exempt(!job.has_host_grants, {SYS_recvfrom, SYS_recvmsg});
+  exempt(!job.has_host_grants, {SYS_recvfrom, SYS_recvmsg, SYS_getsockname});
   exempt(!host.no_tracer.empty(), {SYS_rt_sigaction});
   // Read-only mounts hold the times of all that is outside, but for an inherited stream.
   const bool mounts_hold_times = plan.namespaces && !job.has_file_as_stream;

@@ -79,7 +79,7 @@ def check(answer, source=server):
 s = socket(AF_INET, SOCK_DGRAM); s.bind(('', 0)); events = select.epoll(); events.register(s, select.EPOLLIN)
 s.sendto(query, server); assert events.poll(30); answer, _, _, source = s.recvmsg(512); check(answer, source)
 s.sendmsg([query[:5], query[5:]], [], 0, server); check(*s.recvfrom(512))
-s = socket(AF_INET, SOCK_DGRAM); s.connect(server)
+s = socket(AF_INET, SOCK_DGRAM); s.connect(server); inet_aton(s.getsockname()[0])
 s.send(query); check(s.recv(512))
 s.send(query); check(*s.recvfrom(512))
 s = socket(AF_INET6, SOCK_DGRAM); server = ('::ffff:' + server[0], 53)
