@@ -113,11 +113,14 @@ Result<std::shared_ptr<Fd>> UdpSockets::voice_at(int socket, const Address& addr
   set_option(voice.get(), SO_RCVBUF, 0);
   CallResult bound = relay(::bind(voice.get(), &address.any, address.size));
   if (!bound && bound.error().error_number == EADDRINUSE) {
-    // The voice of a socket that has been closed may be what holds it.
-    collect();
+    // Our copy of a socket that has been closed would make it seem open.
+    store_.collect();
     for (const auto& [inode, record] : records_) {
-      if (record.voice && Address::of_socket(record.voice->get()).text() == address.text()) return record.voice;
+      const bool is_there = record.voice && Address::of_socket(record.voice->get()).text() == address.text();
+      if (is_there && context_.endpoints.has(key_of_socket(inode))) return record.voice;
     }
+    // The voice of a socket that has been closed may be what holds it. Finding those takes a look at every socket.
+    collect();
     bound = relay(::bind(voice.get(), &address.any, address.size));
   }
   TRY(bound);

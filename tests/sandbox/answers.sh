@@ -399,6 +399,22 @@ beside = cost()
 os._exit(0 if beside < 8 * alone else print(alone, beside) or 1)'
 }
 
+job_many_udp_sockets_share_a_port_cheaply() {
+  # Without pidfd_getfd the broker must look through the run's descriptors at each such bind.
+  [[ $SHAPE != container ]] || return 0
+  beneath run --timeout 300 -- python3 -Sc 'import os, socket
+def cost(shared):
+    spent = lambda: sum(map(int, open(f"/proc/{os.getppid()}/stat").read().rpartition(")")[2].split()[11:13]))
+    before, port = spent(), 0
+    for one in [socket.socket(type=socket.SOCK_DGRAM) for _ in range(400)]:
+        one.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, shared)
+        one.bind(("127.0.0.1", port))
+        port = shared and one.getsockname()[1]
+    return spent() - before + 5
+together, apart = cost(True), cost(False)
+assert together < 4 * apart, (together, apart)'
+}
+
 job_the_runs_own_terminal() {
   both <<'END'
 import os
