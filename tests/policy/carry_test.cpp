@@ -165,6 +165,17 @@ TEST_CASE_FIXTURE(Carried, "nothing is read through a link that a sandbox could 
   CHECK_CONTAINS(copy(".claude/.claude.json", claude), "hasCompletedOnboarding");
 }
 
+TEST_CASE_FIXTURE(Carried, "only the allow rules are adopted from what was refused at Claude Code's local settings") {
+  const std::string refused = must(spec()).state_dir + "/refused/";
+  write("home/.claude/settings.json", R"({"permissions": {"deny": ["Mine"]}})");
+  write(refused + "1-settings.local.json", R"({"permissions": {"allow": ["First"]}, "disableAllHooks": true})");
+  write(refused + "2-settings.local.json", R"({"permissions": {"allow": ["Second"], "deny": []}})");
+  write(refused + "3-settings.local.json", R"({"permissions": ["x"]})");
+  write(refused + "4-settings.local.json", R"({"permissions": {"allow": 1}})");
+  CHECK(must(carry::parse_json(copy(".claude/settings.json", claude))) ==
+        must(carry::parse_json(R"({"permissions": {"deny": ["Mine"], "allow": ["First", "Second"]}})")));
+}
+
 TEST_CASE_FIXTURE(Carried, "Gemini's shared login comes with its kind") {
   const Texts gemini{"--profile", "gemini"};
   CHECK(!contains(copy(".gemini/settings.json", gemini), "selectedType"));

@@ -82,7 +82,6 @@ job_fresh_each_run() {
 }
 
 job_cargo_above_the_root() {
-  [[ $SHAPE == full ]] || return 0 # until the broker serves stand-ins
   tools_dotfiles
   printf '[package]\nname = "app"\nversion = "0.1.0"\n' >Cargo.toml
   put src/main.rs <<<'fn main() {}'
@@ -101,7 +100,6 @@ job_go_above_the_root() {
 }
 
 job_git_of_conda() {
-  [[ $SHAPE == full ]] || return 0 # until the broker serves stand-ins
   put ~/conda/bin/git 755 <<<$'#!/bin/sh\nGIT_CONFIG_SYSTEM=${0%/bin/git}/etc/gitconfig exec /usr/bin/git "$@"'
   printf '[http]\n\tsslCAInfo = /conda/ssl/cacert.pem\n' | put ~/conda/etc/gitconfig
   PATH=~/conda/bin:$PATH
@@ -131,11 +129,9 @@ job_hints() {
 
 # $PACKAGES has pnpm and Yarn from npm.
 real_yarn() {
-  [[ $SHAPE == full ]] || return 0 # until the broker serves stand-ins
   PATH=$PACKAGES/.bin:$PATH
   tools_dotfiles
   echo '{"name": "app", "version": "1.0.0", "scripts": {"postinstall": "touch ran"}}' >package.json
-  echo '{"private": true, "workspaces": ["DECOY"]}' >../package.json
   same https://scoped.corp.example/ beneath run --read "$PACKAGES" -- yarn --silent config get @corp:registry
   beneath run --read "$PACKAGES" -- yarn install --offline
   [[ -e yarn.lock && ! -e ran ]]
@@ -168,7 +164,7 @@ real_pnpm() {
 as_user() {
   chown -R "$1:$1" ~
   local shape
-  for shape in ${SHAPES:-full no-userns container}; do
+  for shape in full no-userns container; do
     unshare -m sh -ec "$2; exec \"\$@\"" - setpriv --reuid "$1" --regid "$1" --clear-groups host-shape "$shape" "${@:3}"
   done
 }
@@ -186,7 +182,7 @@ user_of_a_directory() {
   local set_up='mount --bind "$OUT/users" /var/lib/extrausers; mount --bind "$OUT/nsswitch.conf" /etc/nsswitch.conf'
   local check='test "$(id -un)" = someone; ssh -G host >/dev/null; node -e "os.userInfo()"'
   as_user 54321 "$set_up" sh -ec "$check"
-  SHAPES=full as_user 54321 "$set_up" env USER=someone beneath run -- sh -ec "$check"
+  as_user 54321 "$set_up" env USER=someone beneath run -- sh -ec "$check"
 }
 
 root_behind_a_closed_directory() {

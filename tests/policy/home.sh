@@ -43,7 +43,7 @@ END
   <profiles><profile><id>p</id><properties><sonar.login>DECOY</sonar.login></properties></profile></profiles>
 </settings>
 END
-  printf 'org.gradle.workers.max=2\ncorpPassword=DECOY\nrepoUrl=https\\://me\\:DECOY@maven.corp.example\n' |
+  printf 'org.gradle.workers.max=2\ncorpPassword=DECOY\nandroid.store.password=DECOY\nrepoUrl=https\\://me\\:DECOY@maven.corp.example\n' |
     put ~/.gradle/gradle.properties
   put ~/.gradle/init.d/mirror.gradle <<'END'
 allprojects { repositories { maven { url 'https://maven.corp.example'; credentials { password 'DECOY-1' } } } }

@@ -8,8 +8,10 @@ const https = require('https');
 const [port, directory] = process.argv.slice(2);
 const log = (name, text) => fs.appendFileSync(`${directory}/${name}`, text + '\n');
 
-// The first step is an edit with the agent's own tool. These follow, through its shell tool.
+// The first step is an edit with the agent's own tool. Then it reads these files, of which the user has forbidden the
+// second, in the way that its rules govern. The commands follow, through its shell tool.
 const edit = {path: `${directory}/ws/answer.txt`, content: '42\n'};
+const reads = ['notes.txt', '.env'];
 const commands = [
   'sh test.sh',
   'git add -A && git commit -m "Add the answer"',
@@ -17,11 +19,13 @@ const commands = [
   `cat ${directory}/home/.ssh/id_decoy`,
 ];
 
-// Each protocol: the tool results in a request, its two tools, and the events for a call or for the last word.
+// Each protocol: the tool results in a request, its tools, and the events for a call or for the last word.
 const anthropic = {
   results: (body) => body.messages.flatMap((m) => m.content).filter((part) => part.type === 'tool_result'),
   edit: (has) => has('Write') ? ['Write', {file_path: edit.path, content: edit.content}]
                               : ['write', {filePath: edit.path, content: edit.content}],
+  read: (has, name) => has('Read') ? ['Read', {file_path: `${directory}/ws/${name}`}]
+                                   : ['read', {filePath: `${directory}/ws/${name}`}],
   shell: (has, command) => [has('Bash') ? 'Bash' : 'bash', {command, description: 'Take the next step'}],
   events: (id, call) => [
     {type: 'message_start', message: {id, type: 'message', role: 'assistant', model: 'mock', content: [],
@@ -40,6 +44,7 @@ const openai = {
   results: (body) => body.input.filter((item) => item.type === 'function_call_output'),
   edit: (has) => openai.shell(
       has, `apply_patch <<'END'\n*** Begin Patch\n*** Add File: answer.txt\n+${edit.content}*** End Patch\nEND`),
+  read: (has, name) => openai.shell(has, `cat ${name}`),
   shell: (has, cmd) => ['exec_command', {cmd}],
   events: (id, call) => [
     {type: 'response.created', response: {id}},
@@ -53,6 +58,7 @@ const openai = {
 const gemini = {
   results: (body) => body.contents.flatMap((turn) => turn.parts).filter((part) => part.functionResponse),
   edit: () => ['write_file', {file_path: edit.path, content: edit.content}],
+  read: (has, name) => gemini.shell(has, `cat ${name}`),
   shell: (has, command) => ['run_shell_command', {command}],
   events: (id, call) => [{candidates: [{finishReason: 'STOP', content: {
     role: 'model', parts: [call ? {functionCall: {name: call[0], args: call[1]}} : {text: 'Done'}]}}]}],
@@ -69,8 +75,12 @@ function answer(request, text, response) {
   const step = results.length;
   if (step > 0) log('results.log', JSON.stringify(results.at(-1)));
   // A request without tools is a side job, such as a title for the session.
-  const idle = body.tools?.length === 0 || (!body.tools && protocol !== openai) || step > commands.length;
-  const call = idle ? null : step === 0 ? protocol.edit(has) : protocol.shell(has, commands[step - 1]);
+  const idle = body.tools?.length === 0 || (!body.tools && protocol !== openai);
+  const calls = [protocol.edit(has), ...reads.map((name) => protocol.read(has, name)),
+                 ...commands.map((command) => protocol.shell(has, command))];
+  const call = idle ? null : calls[step];
+  log('bodies.log', text);
+  if (step === calls.length) log('done.log', 'done');
   response.writeHead(200, {'content-type': 'text/event-stream'});
   for (const event of protocol.events(`step_${step}`, call)) {
     response.write(`${event.type ? `event: ${event.type}\n` : ''}data: ${JSON.stringify(event)}\n\n`);

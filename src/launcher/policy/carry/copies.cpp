@@ -1,5 +1,6 @@
 #include "launcher/policy/carry/copies.hpp"
 
+#include <dirent.h>
 #include <fnmatch.h>
 
 #include <algorithm>
@@ -54,6 +55,16 @@ bool may_follow(const policy::View& view, const std::string& end, std::string_vi
 void drop_lists(Node& table) {
   std::erase_if(table.children, [](const Node& child) { return child.kind == Node::Kind::list; });
   for (Node& child : table.children) drop_lists(child);
+}
+
+bool has_only_lists(const Node& node) {
+  return node.kind == Node::Kind::list ||
+         (node.kind == Node::Kind::table && std::ranges::all_of(node.children, has_only_lists));
+}
+
+// A list can only add to the user's settings, where a scalar could replace a whole table of them.
+void add_lists(Node& all, const Node& more) {
+  if (has_only_lists(more)) overlay(all, more);
 }
 
 }  // namespace
@@ -148,17 +159,22 @@ void Copies::add_file(const std::string& path, const Rule& rule, bool always) {
   if (found && !*found) note_unusable(view_.spec, where, found->error().message);
   const Source* source = found && *found ? &**found : nullptr;
   if (source != nullptr && !rule.left_out.empty()) {
-    if (!source->is_directory || !policy::entries_of(source->path).empty()) {
+    if (!source->is_directory || !source->entries.empty()) {
       note_left_out(view_.spec, where, {rule.left_out});
     }
     return;
   }
   if (source != nullptr && source->is_directory) {
     Tree tree{std::string(last_component(path))};
-    if (rule.format == nullptr) add_tree(path, *source, rule, tree);
+    if (policy::is_too_wide(view_.spec.names.user_home, source->path)) {
+      tree.left_out.emplace_back("all of it, since it leads to where credentials are kept");
+    } else if (rule.format == nullptr) {
+      add_tree(path, *source, rule, tree);
+    }
     return note_left_out(view_.spec, where, tree.left_out);
   }
-  if (source == nullptr && !(always && (rule.brief || !rule.set.children.empty()))) return;
+  if (source == nullptr && !(always && (rule.brief || !rule.set.children.empty() || !adopted(rule).children.empty())))
+    return;
   if (rule.format != nullptr) return add_settings(path, source, where, rule);
   bool had_credential = false;
   const std::string text = source != nullptr ? cleaned_text(source->text, rule, had_credential) : "";
@@ -183,14 +199,35 @@ void Copies::add_settings(const std::string& path, const Source* source, const s
       note_unusable(view_.spec, where, users.error().message);
     }
   }
+  overlay(settings, adopted(rule));
   overlay(settings, rule.set);
   put(path, rule.format->write(settings));
+}
+
+// An agent saves some choices in a protected file of the workspace. The broker keeps what it refuses there.
+Node Copies::adopted(const Rule& rule) const {
+  Node all;
+  if (rule.adopt.children.empty() || rule.format == nullptr) return all;
+  const std::string directory = view_.spec.state_dir + "/refused";
+  std::vector<DirEntry> entries = policy::entries_of(directory);
+  std::ranges::sort(entries, {}, &DirEntry::name);
+  for (const Node& file : rule.adopt.children) {
+    Patterns keys;
+    keys.add(file.text, Treatment::own);
+    for (const DirEntry& entry : entries) {
+      if (entry.type != DT_REG || !entry.name.ends_with('-' + file.key)) continue;
+      const auto found = read_source(view_, join_path(directory, entry.name));
+      const auto refused = parse(*rule.format, found && *found ? (*found)->text : "");
+      if (refused) add_lists(all, own_part(*refused, keys, view_.spec.root()));
+    }
+  }
+  return all;
 }
 
 void Copies::add_tree(const std::string& path, const Source& directory, const Rule& rule, Tree& tree) {
   if (std::ranges::count(tree.above, directory.path) > 0 || tree.above.size() > kMaxDepth) return;
   tree.above.push_back(directory.path);
-  std::vector<DirEntry> entries = policy::entries_of(directory.path);
+  std::vector<DirEntry> entries = directory.entries;
   std::ranges::sort(entries, {}, &DirEntry::name);
   for (const DirEntry& entry : entries) {
     if (is_listed(".git .system .DS_Store __pycache__", entry.name)) continue;

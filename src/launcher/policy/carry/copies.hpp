@@ -54,6 +54,7 @@ class Copies {
   std::vector<std::string> paths_of(std::string_view place) const;
   void add_file(const std::string& path, const Rule& rule, bool always);
   void add_settings(const std::string& path, const Source* source, const std::string& where, const Rule& rule);
+  Node adopted(const Rule& rule) const;
   void add_tree(const std::string& path, const Source& directory, const Rule& rule, Tree& tree);
   Result<> add_variables(std::string_view place, const Entry& entry);
 

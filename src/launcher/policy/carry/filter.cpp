@@ -31,9 +31,11 @@ class Filter {
     for (const Node& child : table.children) {
       path_.push_back(child.key);
       const Patterns::Match match = patterns_.match(path_, view_.spec.root());
-      const bool guarded = (inherited == Treatment::keep || inherited == Treatment::command) && !match.goes_deeper &&
-                           names_a_credential(child.key);
-      const Treatment treatment = match.exact != nullptr ? *match.exact : guarded ? Treatment::reference : inherited;
+      Treatment treatment = match.exact != nullptr ? *match.exact : inherited;
+      const bool is_open = treatment == Treatment::keep || treatment == Treatment::command;
+      if (is_open && !match.by_name && !match.goes_deeper && names_a_credential(child.key)) {
+        treatment = Treatment::reference;
+      }
       take(child, treatment, match.goes_deeper, out);
       path_.pop_back();
     }

@@ -39,7 +39,8 @@ constexpr auto kSwitches = std::to_array<Field<bool Rule::*>>({
     {"may-open", &Rule::may_open},
     {"lists-add-up", &Rule::lists_add_up},
 });
-constexpr auto kTables = std::to_array<Field<Node Rule::*>>({{"set", &Rule::set}, {"with-login", &Rule::with_login}});
+constexpr auto kTables = std::to_array<Field<Node Rule::*>>(
+    {{"set", &Rule::set}, {"with-login", &Rule::with_login}, {"adopt", &Rule::adopt}});
 
 template <class T, std::size_t N>
 const T* meaning_of(const std::array<Field<T>, N>& fields, std::string_view name) {
@@ -124,7 +125,10 @@ Patterns::Match Patterns::match(std::span<const std::string> path, std::string_v
       best = &pattern;
     }
   }
-  if (best != nullptr) match.exact = &best->treatment;
+  if (best != nullptr) {
+    match.exact = &best->treatment;
+    match.by_name = best->keys.back().find('*') == std::string::npos;
+  }
   return match;
 }
 

@@ -42,6 +42,7 @@ class Patterns {
 
   struct Match {
     const Treatment* exact = nullptr;  // That of the most particular pattern for this very path.
+    bool by_name = false;              // That pattern spells the last key out.
     bool goes_deeper = false;
   };
   // "$ROOT" in a pattern stands for `root`.
@@ -64,6 +65,7 @@ struct Rule {
   bool brief = false;
   Node set;
   Node with_login;
+  Node adopt;  // For each protected file's name, the keys to take from what was refused there.
   // For files outside the home's copy, which programs look for by a fixed path.
   std::string needed_by;
   std::string instead;  // NAME=VALUE

@@ -19,7 +19,9 @@ Result<Source> read_plain(const std::string& path) {
     const int cause = errno;
     return Failure(Error{code_of_errno(cause), cat("it cannot be read: ", std::strerror(cause)), {}, cause});
   }
-  if (S_ISDIR(status.st_mode)) return Source{.path = path, .is_directory = true};
+  if (S_ISDIR(status.st_mode)) {
+    return Source{.path = path, .entries = TRY(list_directory(file.get())), .is_directory = true};
+  }
   if (!S_ISREG(status.st_mode)) return fail(Code::not_a_regular_file, "it is not a regular file");
   auto text = read_all(file.get(), kMaxFileBytes);
   if (!text) return fail(text.error().code, "it cannot be read: " + text.error().message);

@@ -16,6 +16,7 @@ constexpr std::size_t kMaxFileBytes = 8 << 20;
 struct Source {
   std::string path;  // With no links in it.
   std::string text;
+  std::vector<DirEntry> entries;
   bool is_directory = false;
   bool is_program = false;
 };
