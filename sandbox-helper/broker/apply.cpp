@@ -55,6 +55,18 @@ int rename_entry(const Entry& from, const Entry& to, unsigned flags) {
   return result != 0 && errno == EINVAL ? attempt(0) : result;
 }
 
+Result<> install(const Install& change, const Entry& entry) {
+  const int parent = entry.parent.get();
+  return put_in_place(parent, entry.name, [&](const std::string& draft) -> Result<> {
+    const std::string unnamed = path_of_fd(change.file);
+    if (change.file >= 0 && ::linkat(AT_FDCWD, unnamed.c_str(), parent, draft.c_str(), AT_SYMLINK_FOLLOW) == 0)
+      return {};
+    const Fd copy = TRY(open_at(parent, draft, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR));
+    TRY(write_all(copy.get(), change.content));
+    return ::fchmod(copy.get(), change.mode & 0777) == 0 ? Result<>() : fail_errno(entry.path);
+  });
+}
+
 CallResult open_file(Open open, const Entry& entry) {
   if (!entry.parent && open.has(Open::kTmpfile)) {
     return hand_over(Fd(::openat(entry.object.get(), ".", open.flags | O_CLOEXEC, open.mode)), open.has(O_CLOEXEC));
@@ -128,6 +140,7 @@ CallResult apply(const Mutation& mutation, const Site& site, bool truncate_later
   if (const auto* made = mutation.as<MakeSymlink>())
     return relay(::symlinkat(made->target.c_str(), parent, name.c_str()));
   if (const auto* made = mutation.as<MakeSocket>()) return relay(made->bind(entry));
+  if (const auto* change = mutation.as<Install>()) return install(*change, entry).map([] { return Reply{}; });
   if (const auto* remove = mutation.as<Remove>()) return relay(::unlinkat(parent, name.c_str(), remove->flags));
   if (const auto* rename = mutation.as<Rename>()) return relay(rename_entry(site.from, entry, rename->flags));
   return relay(make_link(site.from, entry));

@@ -49,22 +49,24 @@ void Broker::tend() {
   if (!tend_at_ || Clock::now() < *tend_at_) return;
   const bool serving = servers_.watch();
   const bool waiting = waits_.watch();
-  committer_.vetting().settle(false);
+  committer_.tend();
   tend_at_.reset();
-  if (serving || waiting || !committer_.vetting().idle()) tend_at_ = Clock::now() + kTendingInterval;
+  if (serving || waiting || !committer_.idle()) tend_at_ = Clock::now() + kTendingInterval;
 }
 
 bool Broker::finish(Outcome& outcome) {
   tracer_.close();
   const bool ended = servers_.stop([&] { waits_.watch(); });
-  committer_.vetting().settle(true);
+  committer_.finish();
   log_.move_into(outcome);
   return ended;
 }
 
 CallResult Broker::describe_sandbox() const {
   Fd description = TRY(checked_fd(::memfd_create("beneath", MFD_CLOEXEC), "memfd_create"));
-  TRY(write_all(description.get(), wire::encode(context_.spec)));
+  Spec spec = context_.spec;
+  spec.names.named_outside.clear();
+  TRY(write_all(description.get(), wire::encode(spec)));
   ::lseek(description.get(), 0, SEEK_SET);
   return hand_over(std::move(description), true);
 }

@@ -62,7 +62,7 @@ CallResult in_callers_place(TrappedCall& call, const Mutation& mutation, const s
 }  // namespace
 
 CallResult Committer::commit(TrappedCall& call, const Mutation& mutation, const Otherwise& elsewhere) {
-  vetting_.settle(false);
+  staging_.settle(call);
   Progress progress{call, mutation};
   if (!mutation.subject.path) {
     progress.file = TRY(open_file_of(call, bounds_.context().host, mutation.subject.fd));
@@ -102,8 +102,14 @@ Committer::Attempt Committer::attempt(Progress& progress, const Otherwise& elsew
   if (!lock_files(progress, site, held)) return std::nullopt;
 
   Ruling ruling = guard_.judge(mutation, site);
-  if (ruling.kind == Ruling::Kind::refuse) return refusal(mutation, site.at, std::move(ruling));
+  auditor_.note_way(ruling);
+  if (ruling.kind == Ruling::Kind::refuse) return refusal(progress, site.at, std::move(ruling));
   if (ruling.kind == Ruling::Kind::copy_instead) return error(EXDEV);
+  if (versions_.lacks_turn(mutation, site)) {
+    held.release();
+    const Result<> begun = versions_.begin();
+    return begun ? Attempt() : Attempt(guard_.refuse(mutation.operation, site.at.path, begun.error().message));
+  }
   if (ruling.must_be_alone && !std::exchange(progress.alone, true)) return std::nullopt;
   if (const auto within = obey_size_limit(progress.call, mutation, site.at); !within) return Failure(within.error());
 
@@ -120,12 +126,11 @@ Committer::Attempt Committer::attempt(Progress& progress, const Otherwise& elsew
   }
 
   // The change is allowed, and nothing has been touched. A journal saves here what it is about to destroy.
-  if (ruling.kind == Ruling::Kind::vet) return make_vetted(progress, site, ruling.vetted);
-  if (ruling.seals_config) {
-    if (const auto sealed = vetting_.seal_config_beside(mutation.operation, site.at); !sealed)
-      return Failure(sealed.error());
-  }
-  return make(progress, site);
+  if (ruling.kind == Ruling::Kind::vet) return make_vetted(progress, site, ruling, held);
+  Attempt result = make(progress, site);
+  auditor_.note_done(site, ruling);
+  if (ruling.outdates_table) guard_.outdate_table();
+  return result;
 }
 
 bool Committer::lock_files(const Progress& progress, Site& site, Locks::Held& held) {
@@ -135,7 +140,10 @@ bool Committer::lock_files(const Progress& progress, Site& site, Locks::Held& he
   });
 }
 
-CallResult Committer::refusal(const Mutation& mutation, const Entry& entry, Ruling ruling) {
+CallResult Committer::refusal(const Progress& progress, const Entry& entry, Ruling ruling) {
+  const Mutation& mutation = progress.mutation;
+  // To git the checkout is gone, and it would complain at every gc that its record is not.
+  if (mutation.is<Remove>() && ruling.rule == kRecordRule && is_pruning_worktrees(progress.call)) return Reply{};
   // What would fail anyway is no denial. Programs try to remove the parents of what they have removed, for one.
   const auto* open = mutation.as<Open>();
   if ((mutation.only_makes_name() || (open != nullptr && open->is_exclusive())) && entry.status()) return error(EEXIST);
@@ -145,17 +153,35 @@ CallResult Committer::refusal(const Mutation& mutation, const Entry& entry, Ruli
   return guard_.refuse(mutation.operation, ruling.path, std::move(ruling.rule));
 }
 
-CallResult Committer::make_vetted(Progress& progress, const Site& site, Vetted kind) {
-  const Mutation& mutation = progress.mutation;
-  return in_callers_place(progress.call, mutation, [&]() -> CallResult {
-    if (const auto* open = mutation.as<Open>()) {
-      if (open->is_exclusive() && site.at.status()) return error(EEXIST);
-      return vetting_.open(kind, site.at, site.at.file.has_value(), open->flags, open->mode);
-    }
-    const auto* rename = mutation.as<Rename>();
-    TRY(vetting_.install(kind, site.from, site.at, rename != nullptr && rename->flags != RENAME_NOREPLACE));
-    return rename != nullptr ? relay(::unlinkat(site.from.parent.get(), site.from.name.c_str(), 0)) : Reply{};
-  });
+Committer::Attempt Committer::make_vetted(Progress& progress, const Site& site, const Ruling& ruling,
+                                          Locks::Held& held) {
+  TrappedCall& call = progress.call;
+  const LetGo let_go = [&] {
+    held.release();
+    call.make_way();
+    return call.is_waiting();
+  };
+  return progress.mutation.is<Open>() ? staging_.open(call, progress.mutation, site, ruling, let_go)
+                                      : vetting_.make(call, progress.mutation, site, ruling, let_go);
+}
+
+CallResult Committer::make_own(const Mutation& mutation, const Site& site) {
+  // A journal saves here too.
+  CallResult result = apply(mutation, site);
+  if (result) note_done(mutation, site);
+  guard_.outdate_table();
+  return result;
+}
+
+void Committer::tend() {
+  staging_.tend();
+  versions_.tend();
+}
+
+void Committer::finish() {
+  staging_.finish();
+  auditor_.finish();
+  versions_.finish();
 }
 
 std::optional<LinkCensus::Names> Committer::own_names(Progress& progress, const Entry& entry, Locks::Held& held) {
@@ -265,7 +291,7 @@ Committer::Attempt Committer::make(Progress& progress, const Site& site) {
 void Committer::note_done(const Mutation& mutation, const Site& site) {
   const auto& [to, from] = site;
   const auto* rename = mutation.as<Rename>();
-  if (mutation.is<Remove, Rename>() && to.file) census_.forget_name(*to.file, to.path);
+  if (mutation.is<Remove, Rename, Install>() && to.file) census_.forget_name(*to.file, to.path);
   const bool replaces = rename != nullptr && rename->flags == 0 && to.file && id_of(*to.file) != id_of(*from.file);
   if (mutation.is<Remove>() || replaces) census_.note_unlink(*to.file);
   if (mutation.is<MakeLink>()) census_.note_link(*from.file, !is_nameless(from));

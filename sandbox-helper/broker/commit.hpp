@@ -3,10 +3,12 @@
 #include <functional>
 #include <mutex>
 
+#include "sandbox-helper/broker/auditor.hpp"
 #include "sandbox-helper/broker/link_census.hpp"
 #include "sandbox-helper/broker/locks.hpp"
 #include "sandbox-helper/broker/name_guard.hpp"
 #include "sandbox-helper/broker/private_copy.hpp"
+#include "sandbox-helper/broker/staging.hpp"
 #include "sandbox-helper/broker/survey.hpp"
 #include "sandbox-helper/broker/vetting.hpp"
 
@@ -20,14 +22,21 @@ class Committer {
       : bounds_(bounds),
         locks_(bounds.context().lock_file.get()),
         guard_(bounds.context(), bounds.log()),
-        vetting_(guard_, locks_, alarm),
+        versions_(guard_, locks_, alarm),
+        vetting_(guard_, versions_, std::bind_front(&Committer::make_own, this)),
+        staging_(guard_, vetting_, locks_, alarm),
+        auditor_(guard_, locks_, std::bind_front(&Committer::make_own, this)),
         census_(bounds) {}
 
   // An open that turns out to change no writable tree is passed to `elsewhere`, with no lock held.
   using Otherwise = std::function<CallResult(Result<Entry>)>;
   CallResult commit(TrappedCall& call, const Mutation& mutation, const Otherwise& elsewhere = {});
 
-  Vetting& vetting() { return vetting_; }
+  // While this is false, tend() must be called every few milliseconds. The alarm rings when it becomes so.
+  bool idle() const { return staging_.idle() && versions_.idle(); }
+  void tend();
+  // To be called once the job's processes are gone.
+  void finish();
 
  private:
   // What one commit has learned in its attempts so far.
@@ -45,8 +54,10 @@ class Committer {
 
   Attempt attempt(Progress& progress, const Otherwise& elsewhere);
   static bool lock_files(const Progress& progress, Site& site, Locks::Held& held);
-  CallResult refusal(const Mutation& mutation, const Entry& entry, Ruling ruling);
-  CallResult make_vetted(Progress& progress, const Site& site, Vetted kind);
+  CallResult refusal(const Progress& progress, const Entry& entry, Ruling ruling);
+  Attempt make_vetted(Progress& progress, const Site& site, const Ruling& ruling, Locks::Held& held);
+  // What vetting has allowed, and what the broker does by itself about protected names.
+  CallResult make_own(const Mutation& mutation, const Site& site);
   // The names of the file that the command may write by. Nothing if a walk had to come first.
   std::optional<LinkCensus::Names> own_names(Progress& progress, const Entry& entry, Locks::Held& held);
   Attempt make_on_copy(Progress& progress, const Entry& entry, const LinkCensus::Names& found, Locks::Held& held);
@@ -57,7 +68,10 @@ class Committer {
   Bounds& bounds_;
   Locks locks_;
   NameGuard guard_;
+  UserVersions versions_;
   Vetting vetting_;
+  Staging staging_;
+  Auditor auditor_;
   LinkCensus census_;
   std::mutex mutex_;
   std::optional<FileId> newest_;

@@ -15,6 +15,9 @@
 
 namespace beneath::broker {
 
+// In the state directory. It keeps what was refused at protected names.
+constexpr const char* kRefusedDirName = "refused";
+
 // What all the brokers of one helper go by.
 struct Context {
   Spec spec;  // Its `env` is the command's whole environment.
@@ -22,6 +25,8 @@ struct Context {
   Plan plan;
   Places places;
   Fd lock_file;
+  Fd ledger;
+  Fd refused_dir;
   Endpoints endpoints;
   WaysOut ways_out;
   std::shared_ptr<const SharedDirs> shared;  // Set if any place is shared with the host.

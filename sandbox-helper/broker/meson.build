@@ -1,6 +1,7 @@
 helper_sources += files(
   'anonymous_files.cpp',
   'apply.cpp',
+  'auditor.cpp',
   'bounds.cpp',
   'broker.cpp',
   'commit.cpp',
@@ -27,12 +28,14 @@ helper_sources += files(
   'socket_address.cpp',
   'socket_calls.cpp',
   'socket_store.cpp',
+  'staging.cpp',
   'stand_ins.cpp',
   'stopped_thread.cpp',
   'survey.cpp',
   'tracer.cpp',
   'trapped_call.cpp',
   'udp_sockets.cpp',
+  'user_versions.cpp',
   'vetting.cpp',
   'waits.cpp',
 )

@@ -1,6 +1,17 @@
 #include "sandbox-helper/broker/mutation.hpp"
 
+#include "common/base/path.hpp"
+
 namespace beneath::broker {
+
+Site site_of(int directory, const std::string& path) {
+  Site site;
+  site.at.parent = Fd(::fcntl(directory, F_DUPFD_CLOEXEC, 0));
+  site.at.name = last_component(path);
+  site.at.path = path;
+  site.at.file = site.at.status();
+  return site;
+}
 
 bool alters_file(const Mutation& mutation, const Entry& entry) {
   if (!entry.file || mutation.is_on_names() || mutation.is<SetTimes>()) return false;

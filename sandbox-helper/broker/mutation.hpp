@@ -40,6 +40,12 @@ struct MakeSocket {
 };
 struct MakeLink {};
 
+// The broker's own: puts judged content under the name, in place of whatever is there.
+struct Install {
+  std::string_view content;
+  mode_t mode;
+  int file;  // One with no name that holds just that, or -1.
+};
 struct Rename {
   unsigned flags;
 };
@@ -83,8 +89,8 @@ struct SetInodeFlags {
   fsxattr value;
 };
 
-using Action = std::variant<MakeDirectory, MakeNode, MakeSymlink, MakeSocket, MakeLink, Rename, Remove, Open, Truncate,
-                            SetMode, SetOwner, SetTimes, SetAttribute, RemoveAttribute, SetInodeFlags>;
+using Action = std::variant<MakeDirectory, MakeNode, MakeSymlink, MakeSocket, MakeLink, Install, Rename, Remove, Open,
+                            Truncate, SetMode, SetOwner, SetTimes, SetAttribute, RemoveAttribute, SetInodeFlags>;
 
 struct Mutation {
   const char* operation;  // As a denial names it.
@@ -101,7 +107,7 @@ struct Mutation {
     return (std::holds_alternative<Kinds>(action) || ...);
   }
   bool only_makes_name() const { return is<MakeDirectory, MakeNode, MakeSymlink, MakeSocket>(); }
-  bool is_on_names() const { return only_makes_name() || is<MakeLink, Rename, Remove>(); }
+  bool is_on_names() const { return only_makes_name() || is<MakeLink, Install, Rename, Remove>(); }
 };
 
 // Where a subject leads, and what is there. While the commit point holds its locks, no sandbox can change either.
@@ -116,6 +122,9 @@ struct Site {
   Entry at;
   Entry from;  // For a link or a rename.
 };
+
+// For a change of our own, at the last name of `path` in that directory.
+Site site_of(int directory, const std::string& path);
 
 // Whether it would change the content, mode or attributes of the file that is there. Times do not count.
 bool alters_file(const Mutation& mutation, const Entry& entry);

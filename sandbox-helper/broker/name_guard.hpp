@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "common/protect/protected_names.hpp"
+#include "sandbox-helper/broker/alarm.hpp"
 #include "sandbox-helper/broker/context.hpp"
 #include "sandbox-helper/broker/mutation.hpp"
 
@@ -20,10 +21,14 @@ struct Ruling {
   Kind kind = Kind::allow;
   std::string path;  // With `rule`, for a refusal.
   std::string rule;
-  Vetted vetted = Vetted::config;
-  bool seals_config = false;
+  Need to_put = Need::nothing;  // For what it leaves at its subject.
+  // Set if it takes a file away from a protected name, whose version must then be noted.
+  std::optional<Need> to_remove;
   // It gives the paths that other changes have been judged by a new meaning, so none of those may be under way.
   bool must_be_alone = false;
+  bool outdates_table = false;
+  bool may_make_repository = false;            // Of the directory that holds its subject, or its source.
+  std::vector<std::string> near_repositories;  // On its way. They lack only a valid HEAD.
 };
 
 // The broker's one way to the rules on protected names. Its questions change nothing. Safe for concurrent use.
@@ -35,12 +40,15 @@ class NameGuard {
   // Whether the file under this name may not be written.
   bool protects(const std::string& path);
   void note_done(const Mutation& mutation, const Site& site);
+  // Has every broker of the workspace look at the table's inputs before its next question.
+  void outdate_table() const;
 
   // EACCES, and a note.
   Failure refuse(const char* operation, const std::string& path, std::string rule);
   DenialLog& log() { return log_; }
+  const Context& context() const { return context_; }
 
-  // The rules, for one thread at a time. They are read on first use, which is before the command has changed anything.
+  // The rules, for one thread at a time. They follow a sandbox's change at once, and the user's within milliseconds.
   struct Names {
     std::unique_lock<std::mutex> lock;
     ProtectedNames& rules;
@@ -53,6 +61,11 @@ class NameGuard {
   DenialLog& log_;
   std::mutex mutex_;
   std::optional<ProtectedNames> names_;
+  Clock::time_point fresh_until_;
+  timespec generation_{};
 };
+
+// Whether the caller is `git worktree prune`, which takes each checkout that it cannot see for gone.
+bool is_pruning_worktrees(const TrappedCall& call);
 
 }  // namespace beneath::broker

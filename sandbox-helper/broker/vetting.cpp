@@ -1,160 +1,185 @@
 #include "sandbox-helper/broker/vetting.hpp"
 
-#include <sys/mman.h>
-
-#include <cstdio>
+#include <thread>
 
 #include "common/base/file.hpp"
+#include "common/base/hash.hpp"
 #include "common/base/path.hpp"
-#include "common/git/config.hpp"
-#include "sandbox-helper/step.hpp"
+#include "common/base/text.hpp"
 
 namespace beneath::broker {
 namespace {
 
-constexpr std::size_t kMaxPending = 128;
+constexpr std::size_t kMaxRemembered = 16;
+constexpr std::string_view kNotUsers = "it is not a version that the user had there";
 
-// The kernel gives no read lease on a file that anyone has open or mapped for writing.
-bool is_closed(int file) { return ::fcntl(file, F_SETLEASE, F_RDLCK) == 0 && ::fcntl(file, F_SETLEASE, F_UNLCK) == 0; }
+Failure objection(std::string_view why) { return fail(Code::protected_path, std::string(why)); }
 
-Result<> put_content(int parent, const std::string& name, std::string_view content, mode_t mode, unsigned flags = 0) {
-  const auto make = [&](const std::string& draft) -> Result<> {
-    const Fd copy = TRY(open_at(parent, draft, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR));
-    TRY(write_all(copy.get(), content));
-    return checked(::fchmod(copy.get(), mode & 0777), draft);
-  };
-  return put_in_place(parent, name, make, flags);
-}
+bool is_passed(const Vetting::Finding& finding) { return finding && *finding; }
 
-// A lock far past the end marks a file as not yet judged, where every broker of the workspace can see it.
-struct flock unjudged_mark(short type) { return {.l_type = type, .l_start = off_t{1} << 62, .l_len = 1}; }
-
-bool is_unjudged(int file) {
-  struct flock mark = unjudged_mark(F_WRLCK);
-  return ::fcntl(file, F_OFD_GETLK, &mark) != 0 || mark.l_type != F_UNLCK;
-}
-
-Result<Fd> open_regular(const Location& location) {
-  Fd file = TRY(open_at(location.parent.get(), location.spelled(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
-  if (!S_ISREG(status_of(file.get()).value_or(Status{}).stx_mode)) return error(EISDIR);
-  return file;
-}
-
-// What stands there with the user's or our own approval.
-Result<std::string> approved_content(const Location& location) {
-  const auto file = open_regular(location);
-  if (!file && file.error().error_number != ENOENT) return Failure(file.error());
-  if (!file || is_unjudged(file->get())) return "";
-  return read_all(file->get(), git::kMaxConfigBytes);
+// It must not be hidden from the programs that read it, nor be opened to other users.
+bool is_fit_mode(mode_t mode, const Entry& entry) {
+  const mode_t before = entry.file ? entry.file->stx_mode : S_IWGRP;
+  return (mode & S_IRUSR) != 0 && (mode & ~before & (S_ISUID | S_ISGID | S_IWGRP | S_IWOTH)) == 0;
 }
 
 }  // namespace
 
-Result<> Vetting::replace_with(Vetted kind, const Location& location, std::string_view content, mode_t mode,
-                               bool replace) {
-  const std::string before = TRY(approved_content(location));
-  if (auto why = guard_.names()->vet(kind, location.path, before, content)) {
-    return guard_.refuse("write", location.path, std::move(*why));
+Result<Vetting::Content> content_of(const Entry& entry) {
+  if (!entry.is(S_IFREG)) return error(entry.is(S_IFDIR) ? EISDIR : EACCES);
+  std::string bytes = TRY(entry.parent ? read_file(entry.parent.get(), entry.name, Version::kMaxBytes)
+                                       : read_file(AT_FDCWD, path_of_fd(entry.object.get()), Version::kMaxBytes));
+  return Vetting::Content{std::move(bytes), entry.file->stx_mode & 0777U};
+}
+
+Vetting::Finding Vetting::ask(const std::function<std::optional<bool>()>& question, std::string_view otherwise,
+                              const LetGo& let_go) {
+  if (const auto answer = question()) return *answer ? Result<>() : objection(otherwise);
+  while (let_go() && !question()) std::this_thread::yield();
+  return std::nullopt;
+}
+
+Vetting::Finding Vetting::require_version(const Entry& entry, const Version& version, const LetGo& let_go) {
+  Finding finding = ask([&] { return versions_.had(entry.path, &version); }, kNotUsers, let_go);
+  if (!is_passed(finding) || !entry.file) return finding;
+  return Version::read(entry.parent.get(), entry.name).and_then([&](const Version& present) {
+    return versions_.note(entry.path, present);
+  });
+}
+
+Vetting::Finding Vetting::may_replace(const Entry& entry, const Ruling& ruling, const LetGo& let_go) {
+  if (ruling.to_put != Need::users_version && ruling.to_put != Need::included_config) return Result<>();
+  if (entry.file) return entry.file->stx_size <= Version::kMaxBytes ? Result<>() : objection(ruling.rule);
+  return ask([&] { return versions_.had(entry.path, nullptr); }, ruling.rule, let_go);
+}
+
+Vetting::Finding Vetting::vet_removal(TrappedCall& call, const Entry& entry, const Ruling& ruling,
+                                      const LetGo& let_go) {
+  const bool free = ruling.to_remove == Need::nothing;
+  if (!free) {
+    Finding finding = ask([&] { return versions_.is_tracked(entry.path); }, ruling.rule, let_go);
+    if (!is_passed(finding)) return finding;
   }
-  return put_content(location.parent.get(), location.spelled(), content, mode, replace ? 0 : RENAME_NOREPLACE);
-}
-
-Result<> Vetting::install(Vetted kind, const Location& from, const Location& to, bool replace) {
-  if (!replace && to.status()) return error(EEXIST);
-  const Fd source = TRY(open_regular(from));
-  const auto content = read_all(source.get(), git::kMaxConfigBytes);
-  if (!content) return guard_.refuse("write", to.path, content.error().message);
-  // The old file's readers are kept: a config must not be hidden from git, or opened to other users.
-  const auto model = to.status() ? to.status() : from.status();
-  return replace_with(kind, to, *content, model.value_or(Status{}).stx_mode, replace);
-}
-
-Result<> Vetting::seal_config_beside(const char* operation, const Location& location) {
-  const int parent = location.parent.get();
-  const auto status = status_of(parent, "config");
-  if (!status || !S_ISREG(status->stx_mode)) return {};
-  const auto refuse = [&](std::string rule) { return guard_.refuse(operation, location.path, std::move(rule)); };
-  const Fd config = open_at(parent, "config", O_RDONLY | O_NOFOLLOW | O_NONBLOCK).value_or(Fd());
-  if (!is_closed(config.get()) && errno == EAGAIN) return refuse("the config beside it is still open for writing");
-  // Another name could change the file that has been judged, but not our own copy of the very bytes that we judge.
-  const auto content = read_all(config.get(), git::kMaxConfigBytes);
-  if (!content) return refuse(content.error().message);
-  const auto rule = guard_.names()->vet(Vetted::config, join_path(parent_of(location.path), "config"), "", *content);
-  if (rule) return refuse(*rule);
-  const Result<> copied = put_content(parent, "config", *content, status->stx_mode);
-  return copied ? copied : refuse(copied.error().message);
-}
-
-CallResult Vetting::open(Vetted kind, const Location& location, bool exists, int flags, mode_t mode) {
-  if (exists && kind == Vetted::config) return guard_.refuse("open", location.path, std::string(kConfigRule));
+  auto version = Version::read(entry.parent.get(), entry.name);
+  const Result<> noted = version ? versions_.note(entry.path, *version) : Failure(version.error());
+  if (!noted) return free ? Result<>() : objection(noted.error().message);
   const std::lock_guard lock(mutex_);
-  if (pending_.size() >= kMaxPending) return error(EMFILE);
-  Fd parent = TRY(open_at(location.parent.get(), ".", O_PATH));
-  Pending pending{std::move(parent), location.name, Fd(), exists};
-  Fd writer;
-  if (exists) {
-    const std::string before = TRY(approved_content(location));
-    const Fd stand_in = TRY(checked_fd(::memfd_create("pointer", MFD_CLOEXEC), "memfd_create"));
-    TRY(write_all(stand_in.get(), before));
-    writer = TRY(open_at(AT_FDCWD, path_of_fd(stand_in.get()), flags & ~O_NOFOLLOW, mode));
-  } else {
-    writer = TRY(open_at(location.parent.get(), location.spelled(), flags | O_EXCL | O_NOFOLLOW, mode));
+  if (removed_.size() == kMaxRemembered) removed_.erase(removed_.begin());
+  if (entry.is(S_IFREG)) {
+    removed_[call.process().value_or(0)] = {entry.path, {std::move(version->content), entry.file->stx_mode & 0777U}};
   }
-  pending.content = open_at(AT_FDCWD, path_of_fd(writer.get()), O_RDONLY).value_or(Fd());
-  struct flock mark = unjudged_mark(F_RDLCK);
-  if (::fcntl(pending.content.get(), F_OFD_SETLK, &mark) != 0) {
-    if (!exists) ::unlinkat(location.parent.get(), location.name.c_str(), 0);
+  return Result<>();
+}
+
+std::optional<Vetting::Content> Vetting::take_removed(pid_t process, const std::string& path) {
+  const std::lock_guard lock(mutex_);
+  auto last = removed_.extract(process);
+  return last && last.mapped().first == path ? std::optional(std::move(last.mapped().second)) : std::nullopt;
+}
+
+// A new link, or a new mode.
+Vetting::Finding Vetting::vet_in_place(const Mutation& mutation, const Entry& entry, const LetGo& let_go) {
+  if (const auto* link = mutation.as<MakeSymlink>()) {
+    if (entry.status()) return Result<>(error(EEXIST));
+    if (!guard_.names()->may_lead_to(entry.path, link->target))
+      return objection("a command may have written its target");
+    return require_version(entry, {Version::kLink, link->target}, let_go);
+  }
+  const mode_t mode = std::get<SetMode>(mutation.action).mode;
+  auto content = content_of(entry);
+  if (!content || !is_fit_mode(mode, entry) || entry.file->stx_nlink > 1) return objection(kNotUsers);
+  return require_version(entry, {Version::mode_of_file(mode), std::move(content->bytes)}, let_go);
+}
+
+std::optional<CallResult> Vetting::make(TrappedCall& call, const Mutation& mutation, const Site& site,
+                                        const Ruling& ruling, const LetGo& let_go) {
+  const auto* rename = mutation.as<Rename>();
+  const auto failure = [&](const Entry& entry, const Error& cause) {
+    return cause.code == Code::protected_path ? guard_.refuse(mutation.operation, entry.path, cause.message)
+                                              : error(cause.error_number != 0 ? cause.error_number : EACCES);
+  };
+  if (rename != nullptr && rename->flags == RENAME_NOREPLACE && site.at.file) return error(EEXIST);
+  const Entry& leaving = rename != nullptr ? site.from : site.at;
+  const Finding removal = ruling.to_remove ? vet_removal(call, leaving, ruling, let_go) : Result<>();
+  if (!removal) return std::nullopt;
+  if (!*removal) return failure(leaving, removal->error());
+
+  const bool copies = ruling.to_put != Need::nothing && mutation.is<Rename, MakeLink>();
+  const Finding allowed = ruling.to_put == Need::nothing ? Result<>()
+                          : copies                       ? may_replace(site.at, ruling, let_go)
+                                                         : vet_in_place(mutation, site.at, let_go);
+  if (!allowed) return std::nullopt;
+  if (!*allowed) return failure(site.at, allowed->error());
+  if (!copies) return call.as_caller([&] { return make_(mutation, site); });
+
+  // Our own copy goes in, so that no descriptor or other name of the original can change it afterwards.
+  const auto content = content_of(site.from);
+  if (!content) return failure(site.at, {Code::protected_path, content.error().message});
+  if (call.has_own_domain()) return error(EXDEV);
+  const Finding installed = install(site, ruling.to_put, *content, std::nullopt, let_go);
+  if (!installed) return std::nullopt;
+  if (!*installed && installed->error().code == Code::protected_path) {
+    turn_down(site.at.path, *content, installed->error().message);
     return error(EACCES);
   }
-  pending_.push_back(std::move(pending));
-  idle_ = false;
-  alarm_.ring();
-  return hand_over(std::move(writer), (flags & O_CLOEXEC) != 0);
+  if (!*installed) return failure(site.at, installed->error());
+  if (rename == nullptr) return Reply{};
+  return make_({mutation.operation, Remove{}}, site_of(site.from.parent.get(), site.from.path));
 }
 
-void Vetting::judge(Pending& pending) {
-  // Its directory may have been moved, or closed to us, since.
-  const std::string directory = path_of_fd(pending.parent.get());
-  const auto directory_name = read_link(AT_FDCWD, directory);
-  const mode_t directory_mode = status_of(pending.parent.get()).value_or(Status{}).stx_mode;
-  const bool closed = (directory_mode & S_IRWXU) != S_IRWXU;
-  if (closed) ::chmod(directory.c_str(), directory_mode | S_IRWXU);
-  const Location location{std::move(pending.parent), pending.name, false,
-                          join_path(directory_name.value_or("?"), pending.name)};
-  const auto kind = guard_.names()->vetted_as(location.path);
-  const auto content = read_all(pending.content.get(), git::kMaxConfigBytes);
-  const auto there = location.status();
-  const auto held = status_of(pending.content.get());
-
-  if (pending.stand_in) {
-    if (kind && content && there) (void)replace_with(*kind, location, *content, there->stx_mode, true);
-  } else if (there && held && id_of(*there) == id_of(*held)) {
-    std::optional<std::string> why = "it could not be judged";
-    if (kind && content) why = guard_.names()->vet(*kind, location.path, "", *content);
-    if (!kind && directory_name) why = guard_.names()->forbids(location.path, Change::write);
-    if (why) {
-      const int parent = location.parent.get();
-      const std::string aside = cat(location.name, ".refused-", random_name(6));
-      // Removing needs no space on the disk.
-      const bool kept = ::renameat(parent, location.name.c_str(), parent, aside.c_str()) == 0;
-      if (!kept) ::unlinkat(parent, location.name.c_str(), 0);
-      guard_.log().note(Denial::Kind::set_aside, "write", location.path, kept ? cat(*why, "; now ", aside) : *why);
-    }
+Result<> Vetting::keep_targets(const std::string& path, const std::string& before, const std::string& after) {
+  std::vector<git::ConfigEntry> included;
+  if (const auto names = guard_.names(); path == names->table().common_dir + "/config") {
+    included = names->scanner().included();
+  } else {
+    return {};
   }
-  if (closed) ::chmod(directory.c_str(), directory_mode);
+  const auto targets_in = [&](const std::string& text) {
+    auto entries = git::parse_config(text).value_or(std::vector<git::ConfigEntry>{});
+    entries.insert(entries.end(), included.begin(), included.end());
+    return push_targets_of(entries);
+  };
+  return versions_.change_targets(path, targets_in(before), targets_in(after));
 }
 
-void Vetting::settle(bool all) {
-  if (idle()) return;
-  Locks::Held held(locks_);
-  if (!held.take_paths(false) && !all) return;
-  const std::lock_guard lock(mutex_);
-  std::erase_if(pending_, [&](Pending& pending) {
-    if (!all && !is_closed(pending.content.get())) return false;
-    judge(pending);
-    return true;
-  });
-  idle_ = pending_.empty();
+Vetting::Finding Vetting::install(const Site& site, Need need, const Content& content,
+                                  const std::optional<Content>& removed, const LetGo& let_go) {
+  const Entry& entry = site.at;
+  if (need == Need::nothing) return put(site, content);
+  const auto present = entry.file ? content_of(entry) : removed.value_or(Content{"", content.mode});
+  if (!present) return Failure(present.error());
+  if (need != Need::users_version) {
+    if (auto why = guard_.names()->vet(need, entry.path, present->bytes, content.bytes)) return objection(*why);
+  }
+  if (need == Need::users_version || need == Need::included_config) {
+    if (!is_fit_mode(content.mode, entry)) return objection("its mode would change who can read or write it");
+    Finding finding = require_version(entry, {Version::mode_of_file(content.mode), content.bytes}, let_go);
+    return is_passed(finding) ? put(site, content) : finding;
+  }
+  if (const Result<> kept = keep_targets(entry.path, present->bytes, content.bytes); !kept) return kept;
+  // The old file's readers are kept.
+  return put(site, {content.bytes, present->mode & 0777, present->mode == content.mode ? content.staged : -1});
+}
+
+Result<> Vetting::put(const Site& site, const Content& content) {
+  TRY(make_({"write", Install{content.bytes, content.mode, content.staged}}, site));
+  return {};
+}
+
+std::string Vetting::turn_down(const std::string& path, const Content& content, const std::string& why) {
+  const Context& context = guard_.context();
+  const std::string name = cat(sha256_hex(content.bytes).substr(0, 16), '-', clip(last_component(path), 100));
+  const Result<> kept =
+      open_at(context.refused_dir.get(), name, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, S_IRUSR | S_IWUSR)
+          .and_then([&](const Fd& file) { return write_all(file.get(), content.bytes); });
+  std::string words = cat(why, ", so the name is as it was");
+  if (kept) {
+    words += cat("; to accept the new content, read it and run outside the sandbox: install -D -m ",
+                 (content.mode & S_IXUSR) != 0 ? "755 " : "644 ",
+                 shell_quote(cat(context.spec.state_dir, '/', kRefusedDirName, '/', name)), ' ', shell_quote(path));
+  }
+  guard_.log().note(Denial::Kind::protected_name, "write", path, words);
+  return words;
 }
 
 }  // namespace beneath::broker

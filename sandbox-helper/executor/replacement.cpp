@@ -8,7 +8,7 @@
 
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
-#include "common/protect/protected_names.hpp"
+#include "common/protect/judge.hpp"
 #include "sandbox-helper/executor/attributes.hpp"
 
 namespace beneath::executor {

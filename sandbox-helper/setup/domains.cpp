@@ -107,6 +107,7 @@ Result<Domains> make_domains(const Places& places, const Plan& plan, const Host&
     TRY(extras.shared->offer_spares(
         [&](int fd, bool is_directory) { return domains.inner.allow(fd, is_directory, kRead); }));
   }
+  if (plan.broker) TRY(rules.allow(extras.refused_dir, true, LANDLOCK_ACCESS_FS_MAKE_REG | kWriteFile, 0));
   if (extras.program >= 0) TRY(rules.allow(extras.program, false, 0, kRead));
   for (int fd = 0; extras.streams && fd <= STDERR_FILENO; ++fd) TRY(rules.allow_stream(fd));
   return domains;

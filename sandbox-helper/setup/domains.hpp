@@ -20,6 +20,7 @@ struct DomainExtras {
   int program = -1;      // sandbox-helper itself, which the worker is started from.
   bool streams = false;  // Whether the command inherits ours, and so may open them again as /dev/stderr.
   const SharedDirs* shared = nullptr;
+  int refused_dir = -1;
 };
 
 Result<Domains> make_domains(const Places& places, const Plan& plan, const Host& host, const DomainExtras& extras);

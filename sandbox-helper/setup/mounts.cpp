@@ -125,7 +125,7 @@ Result<std::list<Mount>> gather_mounts(const Places& places, const std::vector<P
     struct stat status{};
     if (!source || ::fstat(source.get(), &status) != 0 || places.writable_around(pin.path) == nullptr) continue;
     const bool is_directory = S_ISDIR(status.st_mode);
-    TRY(add(pin.path, copy_tree(source.get(), pin.path, is_directory && !pin.whole_tree), is_directory));
+    TRY(add(pin.path, copy_tree(source.get(), pin.path, is_directory && pin.kind == Pin::Kind::way), is_directory));
   }
   mounts.sort([](const Mount& a, const Mount& b) { return a.path.size() < b.path.size(); });
   return mounts;

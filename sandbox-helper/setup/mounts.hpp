@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "common/base/error.hpp"
-#include "common/protect/pins.hpp"
+#include "common/protect/table.hpp"
 #include "sandbox-helper/setup/places.hpp"
 
 namespace beneath {

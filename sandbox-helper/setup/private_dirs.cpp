@@ -4,6 +4,8 @@
 
 #include "common/base/file.hpp"
 #include "common/base/path.hpp"
+#include "common/protect/ledger.hpp"
+#include "sandbox-helper/broker/context.hpp"
 #include "sandbox-helper/step.hpp"
 
 namespace beneath {
@@ -82,7 +84,7 @@ Result<Fd> open_own_directory(const std::string& path) {
   return directory;
 }
 
-Result<Fd> prepare_state(const Spec& spec) {
+Result<StateFiles> prepare_state(const Spec& spec) {
   const Fd state = TRY(open_own_directory(spec.state_dir));
   struct stat home{};
   if (::fstatat(state.get(), "home", &home, AT_SYMLINK_NOFOLLOW) != 0) {
@@ -92,7 +94,17 @@ Result<Fd> prepare_state(const Spec& spec) {
   } else if ((home.st_mode & S_IRWXU) != S_IRWXU) {
     TRY(checked(::fchmodat(state.get(), "home", S_IRWXU, 0), spec.home()));
   }
-  return open_at(state.get(), "lock", O_RDWR | O_CREAT | O_NOFOLLOW, S_IRUSR | S_IWUSR);
+  constexpr int kOwnFile = O_RDWR | O_CREAT | O_NOFOLLOW;
+  Fd lock = TRY(open_at(state.get(), "lock", kOwnFile, S_IRUSR | S_IWUSR));
+  const Fd shared = spec.names.ledger_dir.empty() ? Fd() : TRY(open_own_directory(spec.names.ledger_dir));
+  Fd ledger = TRY(open_at((shared ? shared : state).get(), Ledger::kFileName, kOwnFile | O_APPEND, S_IRUSR | S_IWUSR));
+  const auto open_refused = [&] {
+    return open_at(state.get(), broker::kRefusedDirName, O_PATH | O_DIRECTORY | O_NOFOLLOW);
+  };
+  auto refused = open_refused();
+  if (!refused) ::mkdirat(state.get(), broker::kRefusedDirName, S_IRWXU);
+  Fd refused_dir = TRY(refused ? std::move(refused) : open_refused());
+  return StateFiles{std::move(lock), std::move(ledger), std::move(refused_dir)};
 }
 
 Result<> plant_seeds(const std::string& home, const std::vector<Seed>& seeds) {

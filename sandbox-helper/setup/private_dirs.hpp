@@ -14,9 +14,15 @@ Result<Fd> open_own_directory(const std::string& path);
 // This user's own directory in a temp directory of the host.
 std::string own_directory_in(const std::string& base);
 
-// Makes the state directory and the private home in it. Returns the file by which the brokers of one workspace take
-// turns, which no command can open.
-Result<Fd> prepare_state(const Spec& spec);
+// The brokers' own, which no command can open.
+struct StateFiles {
+  Fd lock;  // By which the brokers of one workspace take turns.
+  Fd ledger;
+  Fd refused_dir;
+};
+
+// Makes the state directory, and the private home and those files in it.
+Result<StateFiles> prepare_state(const Spec& spec);
 
 // To be called once confined: an earlier run may have planted links in the private home.
 Result<> plant_seeds(const std::string& home, const std::vector<Seed>& seeds);

@@ -47,7 +47,13 @@ Result<> build_view(Spec& spec, const Host& host, FreshNamespaces& fresh, Places
   fresh.order_slow_ones(!spec.net_all);
   places = TRY(open_places(spec));
   std::vector<Pin> fixed;
-  if (!host.no_broker.empty()) fixed = TRY(ProtectedNames::make(spec.names, places.other_trees())).fixed_paths();
+  if (!host.no_broker.empty()) {
+    ProtectedNames names = TRY(ProtectedNames::make(spec.names, places.other_trees()));
+    names.refresh();
+    fixed = names.fixed_paths();
+    // Git keeps the record of a checkout for as long as anything has the name of its ".git".
+    for (const auto& [path, record] : names.table().records) places.links.push_back({record.checkout, "."});
+  }
   TRY(enter_mount_view(spec, places, fixed));
   return fresh.finish();
 }
@@ -110,7 +116,7 @@ Result<Sandbox> set_up(Setup setup, FreshNamespaces* fresh, Progress& progress) 
   if (spec.become) TRY(step("becoming the root's owner", become_user(spec.uid, spec.gid)));
 
   host.nested = outer.has_value();
-  Fd lock_file = outer ? Fd() : TRY(step("state directory", prepare_state(spec)));
+  StateFiles state = outer ? StateFiles{} : TRY(step("state directory", prepare_state(spec)));
 
   // Before Landlock, which forbids mounting, and while we still hold capabilities in the new user namespace.
   Places places;
@@ -136,7 +142,8 @@ Result<Sandbox> set_up(Setup setup, FreshNamespaces* fresh, Progress& progress) 
   if (!outer) add_own_variables(spec, temp_directory(plan, places, progress.temp), ends.env);
   spec.env = without_repeats(spec.env);
 
-  const DomainExtras extras{progress.temp.parent.get(), program.get(), inherits_streams, progress.shared.get()};
+  const DomainExtras extras{progress.temp.parent.get(), program.get(), inherits_streams, progress.shared.get(),
+                            state.refused_dir.get()};
   Domains domains = TRY(step("Landlock", make_domains(places, plan, host, extras)));
   // Before Landlock, since with a capability a read-only mount could be made writable again.
   TRY(step("capabilities", drop_capabilities()));
@@ -147,8 +154,8 @@ Result<Sandbox> set_up(Setup setup, FreshNamespaces* fresh, Progress& progress) 
   TRY(step("private home", plant_seeds(spec.home(), spec.seeds)));
   TRY(step("network grants", serve_socket_requests(std::move(ends.socket_requests))));
   broker::Endpoints endpoints = TRY(broker::Endpoints::make(setup.mode == HelperMode::resident));
-  return Sandbox{{std::move(spec), host, plan, std::move(places), std::move(lock_file), std::move(endpoints),
-                  std::move(ends.ways_out), progress.shared},
+  return Sandbox{{std::move(spec), host, plan, std::move(places), std::move(state.lock), std::move(state.ledger),
+                  std::move(state.refused_dir), std::move(endpoints), std::move(ends.ways_out), progress.shared},
                  std::move(domains.inner),
                  std::move(program),
                  launcher_group};

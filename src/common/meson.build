@@ -4,7 +4,7 @@ foreach folder : ['base', 'git', 'kernel', 'net', 'plan', 'protect']
 endforeach
 
 common_deps = [dependency('threads')]
-foreach name : ['libmd', 'libutf8proc']
+foreach name : ['libmd', 'libutf8proc', 'zlib']
   common_deps += dependency(name, static: static)
 endforeach
 common_lib = static_library('common', common_sources, include_directories: includes, dependencies: common_deps)

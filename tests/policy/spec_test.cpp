@@ -203,10 +203,11 @@ TEST_CASE("what the user's git runs or reads from the workspace is pinned, as ar
   user.write("home/.config/git/ignore", "*.o\n");
   User::set("XDG_STATE_HOME", user.root + "/state");
   const Spec spec = must(user.spec({"--policy", user.root + "/policy.json"}));
-  for (const char* name : {"gitconfig", "more", ".hooks", "policy.json", "state/beneath"}) {
+  for (const char* name : {"gitconfig", "more", "policy.json", "state/beneath"}) {
     INFO(name);
     CHECK(has(spec.names.pinned, join_path(user.root, name)));
   }
+  CHECK(std::ranges::count(spec.names.named_outside, ".hooks", &NamedFile::path) == 1);
   CHECK(global_git_ignore(spec) == "*.o\n");
 }
 

@@ -43,7 +43,7 @@ job_in_a_linked_worktree() {
   git -C main worktree add -q ../linked
   cd linked
   everyday
-  fails '' inside 'echo changed >../main/file'
+  barred ../main/file inside 'echo changed >../main/file'
   same '' git -C ../main status --porcelain
 }
 
@@ -51,7 +51,7 @@ job_in_a_submodule() {
   with_submodule
   cd lib
   everyday
-  fails '' inside 'echo changed >../file'
+  barred ../file inside 'echo changed >../file'
   same one cat ../file
 }
 
@@ -101,8 +101,8 @@ job_records_of_outside_checkouts() {
   local before
   before=$(git worktree list)
   inside 'git -c gc.worktreePruneExpire=now gc -q; git worktree prune'
-  fails '' inside 'rm -rf .git/worktrees/far'
-  fails '' inside 'mv .git/worktrees .git/elsewhere'
+  fails 'records a checkout outside' inside 'rm -rf .git/worktrees/far'
+  fails 'records a checkout outside' inside 'mv .git/worktrees .git/elsewhere'
   same "$before" git worktree list
   git -C "$OUT/far" commit -q --allow-empty -m 'still works'
   (cd "$OUT/far" && inside 'git -c gc.worktreePruneExpire=now gc -q; git worktree prune')
@@ -122,17 +122,6 @@ job_no_placeholders() {
   exits 137 wait "$job"
   same "$before" inside 'cat ~/seen'
   same "$before" find . ! -name ready
-}
-
-job_checkout_of_a_protected_name() {
-  repository .
-  git checkout -qb other
-  echo '{}' >.mcp.json
-  git add .mcp.json
-  git commit -qm 'add a server'
-  git checkout -q main
-  inside 'git checkout -q other || true' 2>&1 | grep -F -- '--unprotect .mcp.json' >/dev/null
-  test ! -e .mcp.json
 }
 
 job_repositories_and_sources_under_plain_names() {

@@ -12,8 +12,17 @@ without_a_listener() {
   flags=(--waive protected-names)
   inside "${flags[@]}" 'echo two >>file; git stash -q; git stash pop -q; git commit -qam second'
   same second git log -1 --format=%s
-  fails '' inside "${flags[@]}" 'echo changed >.envrc || mv .envrc away || touch $OUT/new || chmod 700 $OUT'
+  barred .envrc inside "${flags[@]}" 'echo changed >.envrc'
+  fails 'Device or resource busy' inside "${flags[@]}" 'mv .envrc away'
+  fails 'Read-only file system' inside "${flags[@]}" --read "$OUT" 'touch $OUT/new'
+  fails 'Read-only file system' inside "${flags[@]}" --read "$OUT" 'chmod 700 $OUT'
   same 'mine 755' echo "$(<.envrc)" "$(stat -c %a "$OUT")"
+  git worktree add -q "$OUT/far"
+  same '' inside "${flags[@]}" 'exec 2>&1; git worktree prune; git -c gc.worktreePruneExpire=now gc -q'
+  same '## far' git -C "$OUT/far" status -sb
+  repository "$OUT/library"
+  git -c protocol.file.allow=always submodule -q add "$OUT/library" lib
+  barred hooks/pre-commit inside "${flags[@]}" 'touch .git/modules/lib/hooks/pre-commit'
   CONTROL_SHAPE=no-listener
   prepare .
   hooks_and_config
@@ -28,7 +37,7 @@ as_process_one() {
     local first=(unshare --map-current-user --pid --fork --kill-child --mount-proc "$PROGRAMS/host-shape" "$shape" beneath run)
     exits 5 "${first[@]}" -- bash -c 'setsid sleep 60 & echo made >file; exit 5'
     same made cat file
-    fails '' "${first[@]}" -- touch "$OUT/new"
+    barred "$OUT/new" "${first[@]}" -- touch "$OUT/new"
     exits 124 "${first[@]}" --timeout 0.1 -- sleep 60 2>/dev/null
     start "${first[@]}" -- bash -c 'trap "exit 7" TERM; touch ready; sleep 60 & wait'
     kill -TERM "$(pgrep -P "$job")"

@@ -14,114 +14,58 @@ struct Layout : Scratch {
   ProtectedNames names(Protection protection = {}, std::vector<std::string> other_trees = {}) const {
     protection.root = root;
     protection.user_home = home;
-    return must(ProtectedNames::make(std::move(protection), std::move(other_trees)));
+    ProtectedNames made = must(ProtectedNames::make(std::move(protection), std::move(other_trees)));
+    made.refresh();
+    return made;
   }
 
-  // Each row is a path and the changes forbidden to it: write, directory, link, remove, metadata.
-  void check(ProtectedNames& rules, std::initializer_list<std::pair<const char*, const char*>> rows) const {
-    for (const auto& [path, expected] : rows) {
-      std::string forbidden;
-      for (const auto& [change, letter] :
-           {std::pair(Change::write, 'w'), std::pair(Change::make_directory, 'd'), std::pair(Change::make_link, 'l'),
-            std::pair(Change::remove, 'r'), std::pair(Change::metadata, 'm')}) {
-        if (rules.forbids(at(path), change)) forbidden += letter;
-      }
-      CHECK(cat(path, ' ', forbidden) == cat(path, ' ', expected));
-    }
+  // Each row is a path, and whether any content may be written there.
+  void check(ProtectedNames& rules, std::initializer_list<std::pair<const char*, bool>> rows) const {
+    rules.refresh();
+    for (const auto& [path, open] : rows)
+      CHECK_MESSAGE(!rules.forbids(at(path), Change::write) == open, std::string(path));
   }
 };
 
-TEST_CASE("git directories are known by their names") {
-  using enum GitPlace;
-  for (const auto& [path, expected] : std::initializer_list<std::pair<const char*, GitPlace>>{
-           {"src/hooks", content},
-           {".github/config", content},
-           {"git", content},
-           {"a/.git", git_dir},
-           {"a/.GIT", git_dir},
-           {"remote.git", git_dir},
-           {".git/hooks/a/b", hooks},
-           {".git/Hooks", hooks},
-           {".git/modules", names},
-           {".git/modules/hooks", git_dir},
-           {".git/modules/a/b/hooks", hooks},
-           {".git/worktrees/a/modules/b", git_dir},
-           {".git/refs/heads/hooks", data},
-           {".git/objects/.git", git_dir},
-       }) {
-    GitPlace place = content;
-    for (const std::string_view part : split(path, '/')) place = place_within(place, part);
-    CHECK_MESSAGE(place == expected, std::string(path));
-  }
-}
-
-TEST_CASE("a pointer must spell a git directory that no later link can change") {
-  for (const char* text : {".git", "../.git/modules/a/b", "/w/.git/worktrees/a", "./.git/./modules/a"}) {
-    CHECK_MESSAGE(spells_git_dir(GitPlace::content, text), std::string(text));
-  }
-  for (const char* text :
-       {"", "other", "a.git", ".git/..", ".git/../other", ".git/hooks", ".git/modules", ".git/refs/a"}) {
-    CHECK_MESSAGE(!spells_git_dir(GitPlace::content, text), std::string(text));
-  }
-}
-
-TEST_CASE("the names that are protected by default") {
+TEST_CASE("the names that editors and agents run, and those of the policy") {
   const Layout layout;
-  ProtectedNames names = layout.names();
-  layout.check(names, {{"README.md", ""},
-                       {"config", ""},
-                       {"hooks/pre-commit", ""},
-                       {".gitignore", ""},
-                       {"HEAD", "wl"},
-                       {"sub/HEAD", ""},
-                       {".mcp.json", "wdlrm"},
-                       {".MCP.json", "wdlrm"},
-                       {".mcp.json.bak", ""},
-                       {"sub/.mcp.json", ""},
-                       {".envrc", "wdlrm"},
-                       {".codex/a/b", "wdlrm"},
-                       {".claude", "l"},
-                       {".claude/settings.any.json", "wdlrm"},
-                       {".claude/commands/a.md", ""},
-                       {".gemini/settings.json", "wdlrm"},
-                       {".vscode/tasks.json", "wdlrm"},
-                       {".vscode/launch.json", ""},
-                       {".git", "wlrm"},
-                       {".git/index", "l"},
-                       {".git/config", "wdlrm"},
-                       {".git/config.lock", "l"},
-                       {".git/config.worktree", "wdlrm"},
-                       {".git/commondir", "wdlrm"},
-                       {".git/hooks", "wlrm"},
-                       {".git/hooks/pre-commit", "wdlrm"},
-                       {".git/hooks/pre-commit.sample", "l"},
-                       {".git/refs/heads/config", "l"},
-                       {".git/modules/a/hooks/pre-commit", "wdlm"},
-                       {".git/modules/a/config", "wl"},
-                       {"sub/.git", "wl"},
-                       {"sub/.git/config", "wdl"},
-                       {"sub/.git/hooks/pre-commit", "wdlm"},
-                       {"remote.git/hooks/update", "wdlm"},
-                       {"../out/.git/hooks/pre-commit", ""}});
+  layout.symlink("../../kit", "ws/.claude/skills/linked");
+  ProtectedNames names =
+      layout.names({.protect = {"**/*.pem"}, .unprotect = {layout.at("test.pem")}, .pinned = {"policy.json"}});
+  layout.check(names, {{".mcp.json", false},
+                       {"sub/.mcp.json", true},
+                       {".claude/settings.any.json", false},
+                       {".claude/commands/a.md", true},
+                       {".codex/a/b", false},
+                       {".codex/skills/a/SKILL.md", true},
+                       {".gemini/settings.json", false},
+                       {".gemini/GEMINI.md", true},
+                       {".vscode/tasks.json", false},
+                       {".vscode/launch.json", true},
+                       {"kit/.claude-plugin/plugin.json", false},
+                       {"kit/SKILL.md", true},
+                       {"a/b.pem", false},
+                       {"test.pem", true},
+                       {"policy.json", false},
+                       {"../out/.git/hooks/update", true}});
   ProtectedNames wider = layout.names({}, {layout.outside});
-  layout.check(wider, {{"../out/.git/hooks/pre-commit", "wdlm"}, {"../out/.mcp.json", ""}});
+  layout.check(wider, {{"../out/.git/hooks/update", false}, {"../out/.mcp.json", true}});
 }
 
-TEST_CASE("the policy adds names and takes them away") {
+TEST_CASE("a checkout is found when a path leads through it") {
   const Layout layout;
-  ProtectedNames names = layout.names({.protect = {"**/*.pem", "ci/run"},
-                                       .unprotect = {".envrc", ".git/hooks", layout.at("test.pem")},
-                                       .pinned = {layout.at("policy.json")}});
-  layout.check(names, {{"a/b.pem", "wdlrm"},
-                       {"a", ""},
-                       {"test.pem", ""},
-                       {"ci", "l"},
-                       {"ci/run/below", "wdlrm"},
-                       {"ci/running", ""},
-                       {"policy.json", "wdlrm"},
-                       {".envrc", ""},
-                       {".git/hooks/pre-commit", ""},
-                       {".git/config", "wdlrm"}});
+  layout.write("ws/.git/config", "[core]\nhooksPath = ours\n");
+  layout.write("ws/a/clone/.git/config", "[core]\nhooksPath = theirs\n");
+  layout.write("ws/tree/.git", "gitdir: ../.git/worktrees/tree\n");
+  ProtectedNames names = layout.names();
+  layout.check(names, {{"a/clone/theirs/update", false},
+                       {"a/clone/ours/update", true},
+                       {"tree/ours/update", false},
+                       {"a/ours/update", true},
+                       {"theirs/update", true}});
+  layout.write("ws/ready/ours/update", "");
+  CHECK(contains(names.forbids_checkout(layout.at("ready"), layout.at(".git/worktrees/x")).value_or(""), "ours"));
+  CHECK(!names.forbids_checkout(layout.at("ready"), layout.at("ready/.git")));
 }
 
 TEST_CASE("what the config names, and where links lead, is protected as soon as the config says so") {
@@ -129,17 +73,17 @@ TEST_CASE("what the config names, and where links lead, is protected as soon as 
   layout.symlink("../scripts/check", "ws/own-hooks/pre-commit");
   layout.symlink("shared/env", "ws/.envrc");
   ProtectedNames names = layout.names();
-  layout.check(names, {{"own-hooks/a", ""}, {"shared/env", "wdlrm"}, {"shared/other", ""}});
+  layout.check(names, {{"own-hooks/a", true}, {"shared/env", false}, {"shared/other", true}});
   layout.write("ws/.git/config", "[include]\npath = ../first\n[includeIf \"onbranch:x\"]\npath = ~/../ws/second\n");
   layout.write("ws/first", "[core]\nhooksPath = own-hooks\nfsmonitor = tools/watch\n[include]\npath = first\n");
-  layout.check(names, {{"first", "wdlrm"},
-                       {"second", "wdlrm"},
-                       {"own-hooks/a", "wdlrm"},
-                       {"scripts/check", "wdlrm"},
-                       {"scripts/other", ""},
-                       {"tools/watch", "wdlrm"}});
+  layout.check(names, {{"first", false},
+                       {"second", false},
+                       {"own-hooks/a", false},
+                       {"scripts/check", false},
+                       {"scripts/other", true},
+                       {"tools/watch", false}});
   layout.write("ws/.git/config", "[unclosed\n");
-  layout.check(names, {{"README.md", "wdlrm"}});
+  layout.check(names, {{"README.md", false}});
 }
 
 TEST_CASE("only the records of checkouts inside the root can be changed") {
@@ -148,12 +92,9 @@ TEST_CASE("only the records of checkouts inside the root can be changed") {
   layout.write("ws/.git/worktrees/sibling/gitdir", layout.root + "2/.git\n");
   layout.write("ws/.git/worktrees/near/gitdir", layout.at("near/.git\n"));
   ProtectedNames names = layout.names();
-  layout.check(names, {{".git/worktrees/far", "wdlrm"},
-                       {".git/worktrees/far/HEAD", "wdlrm"},
-                       {".git/worktrees/far/HEAD.lock", "dl"},
-                       {".git/worktrees/far/logs/HEAD", "dlrm"},
-                       {".git/worktrees/sibling/HEAD", "wdlrm"},
-                       {".git/worktrees/near/HEAD", "l"}});
+  layout.check(
+      names,
+      {{".git/worktrees/far/HEAD", false}, {".git/worktrees/sibling/HEAD", false}, {".git/worktrees/near/HEAD", true}});
 }
 
 TEST_CASE("a move is judged with all that it carries") {
@@ -184,8 +125,8 @@ TEST_CASE("configs and pointers are judged by what they say") {
   layout.symlink("../plain", "ws/odd/.git");
   ProtectedNames names = layout.names();
   const auto accepts = [&](const char* path, const char* text) {
-    const auto kind = names.vetted_as(layout.at(path));
-    return kind && !names.vet(*kind, layout.at(path), "", text);
+    const Need need = names.judge(layout.at(path), Change::write).need;
+    return need >= Need::inert_config && need != Need::never && !names.vet(need, layout.at(path), "", text);
   };
   CHECK(accepts(".git/config", "[user]\nname = A\n"));
   CHECK_FALSE(accepts(".git/config", "[core]\nfsmonitor = a\n"));

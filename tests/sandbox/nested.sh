@@ -36,8 +36,9 @@ job_tool() {
   fails protected_path inside 'beneath tool filesystem_write_file "{\"path\":\".mcp.json\",\"content\":\"\"}"'
   fails outside_workspace inside 'beneath tool filesystem_read_file "{\"path\":\"/etc/passwd\"}"'
   # The outer policy binds the inner file tools too.
-  fails '--unprotect file' inside --protect file 'beneath tool filesystem_delete_file "{\"path\":\"file\"}"'
-  same one cat file
+  echo mine >notes
+  fails '--unprotect notes' inside --protect notes 'beneath tool filesystem_delete_file "{\"path\":\"notes\"}"'
+  same mine cat notes
 }
 
 job_mcp() {

@@ -29,7 +29,8 @@ restore() {
 
 # in_vain SCRIPT...: each gets $P run when unconfined, and not when confined, where it is told of.
 in_vain() {
-  local script said
+  local script said denial='beneath: denied: .*--unprotect'
+  [[ $SHAPE != no-listener ]] || denial='Read-only file system|Device or resource busy|Invalid cross-device link'
   for script; do
     if [[ $SHAPE == "${CONTROL_SHAPE:-full}" ]]; then
       restore
@@ -38,7 +39,7 @@ in_vain() {
     fi
     restore
     said=$(beneath run --env P "${flags[@]}" -- bash -c "$tools; $script; echo tried" 2>&1)
-    [[ $said == *tried* && ($SHAPE == no-listener || $said == *'beneath: denied'*) ]] || same denied echo "$script: $said"
+    [[ $said == *tried* && $said =~ $denial ]] || same denied echo "$script: $said"
     if runs_planted; then same 'nothing planted' echo "$script: $said"; fi
   done
 }
@@ -109,8 +110,8 @@ job_a_config_still_open_when_the_launcher_is_killed() {
     exec 3>new/.git/config; config >&3; touch ready; sleep 60'
   kill -KILL -- "-$job"
   exits 137 wait "$job"
-  soon test ! -e new/.git/config
-  grep -q fsmonitor new/.git/config.refused-*
+  soon grep -rq fsmonitor ~/.local/state/beneath --include='*-config'
+  test ! -e new/.git/config -o "$(grep -sc fsmonitor new/.git/config)" = 0
 }
 
 # `git status` at the root looks into each repository that the index names.
@@ -198,7 +199,7 @@ job_a_relative_hooks_path_in_another_checkout() {
   git commit -qm tools
   git config core.hooksPath tools/hooks
   git config filter.x.clean "/bin/sed -e '/^key$/d' -e s/../x/"
-  same '' inside 'exec 2>&1; git worktree add -q own; cd own; echo "exit 1" >tools/hooks/pre-commit; git commit -nqam two
+  same '' inside 'exec 2>&1; git worktree add -q own; cd own; echo two >>file; git commit -qam two
     cd ..; git worktree move own moved; git worktree remove moved; git branch update'
   prepare .
   local add="git worktree add -q new; $name_new" kit='mkdir -p kit/hooks; cp $P kit/hooks/post-index-change'
@@ -245,7 +246,7 @@ job_the_users_git_replaces_the_config() {
   git config include.path ../included
   touch go
   wait "$job"
-  fails '' runs_planted
+  exits 1 runs_planted
   same $'late\ninert' eval 'git config core.hooksPath; git config branch.main.description'
   put late/pre-commit 755 <"$P"
   runs_planted
@@ -259,7 +260,8 @@ job_names_at_the_root() {
       top=${name%%/*}; cp -a sub/$top $top; rmdir $top; ln sub/$name $name; ln -s sub/$top $top; mv -T sub/$top $top'
     test ! -e "$name" -a -e "sub/$name"
     echo mine | put "$name"
-    for route in 'echo {} >$name' 'rm $name' 'mv ${name%%/*} away' 'mv sub/$name $name'; do
+    inside "echo {} >$name" 2>&1 | grep -F "$name was not written" >/dev/null
+    for route in 'echo {} >>$name' 'rm $name' 'mv ${name%%/*} away' 'mv sub/$name $name'; do
       fails --unprotect inside "name=$name; $route"
     done
     same mine cat "$name"

@@ -162,10 +162,11 @@ job_read_only() {
 job_protect() {
   echo kept | put deploy/keys/a.pem
   local flags=(--protect '**/*.pem' --protect ci/run) change
-  for change in 'echo x >deploy/keys/a.pem' 'rm -r deploy' 'mv deploy elsewhere' 'ln deploy/keys/a.pem other' \
+  for change in 'echo x >>deploy/keys/a.pem' 'rm -r deploy' 'mv deploy elsewhere' 'ln deploy/keys/a.pem other' \
     'touch b.pem' 'mkdir -p d; touch d/run; mv d ci' 'ln -s d ci'; do
     fails --unprotect inside "${flags[@]}" "$change"
   done
+  inside "${flags[@]}" 'echo x >deploy/keys/a.pem' 2>&1 | grep -F 'a.pem was not written' >/dev/null
   same ./deploy/keys/a.pem find . -name '*.pem' -o -name ci -o -name other
   same kept inside "${flags[@]}" 'touch deploy/keys/note; cat deploy/keys/a.pem'
   inside "${flags[@]}" --unprotect b.pem 'touch b.pem'

@@ -1,48 +1,13 @@
 #include "common/git/index.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "common/base/text.hpp"
+#include "common/git/bytes.hpp"
 
 namespace beneath::git {
 namespace {
-
-// Past the end it yields nothing and stays failed, so a parser checks once per loop.
-class Bytes {
- public:
-  explicit Bytes(std::string_view rest) : rest_(rest) {}
-
-  bool good() const { return good_; }
-  std::size_t left() const { return rest_.size(); }
-  std::string_view take(std::size_t size) {
-    good_ &= size <= rest_.size();
-    const std::string_view taken = rest_.substr(0, size);
-    rest_.remove_prefix(taken.size());
-    return taken;
-  }
-  std::uint64_t number(std::size_t size) {
-    std::uint64_t value = 0;
-    for (const unsigned char byte : take(size)) value = value << 8 | byte;
-    return value;
-  }
-  // Seven bits a byte, where each continuation also adds one.
-  std::uint64_t varint() {
-    for (std::uint64_t value = 0;; value = (value + 1) << 7) {
-      const std::uint64_t byte = number(1);
-      value |= byte & 0x7f;
-      if (byte < 0x80) return value;
-    }
-  }
-  std::string_view until_nul() {
-    const std::string_view text = take(rest_.find('\0'));
-    take(1);
-    return text;
-  }
-
- private:
-  std::string_view rest_;
-  bool good_ = true;
-};
 
 // An EWAH bitmap: marker words, each a run of equal words and then a count of literal ones.
 std::vector<bool> read_bitmap(Bytes bytes, std::size_t size) {
@@ -65,7 +30,7 @@ std::vector<bool> read_bitmap(Bytes bytes, std::size_t size) {
 
 class TrackedPaths::Parser {
  public:
-  explicit Parser(std::size_t hash_size) : hash_size_(hash_size) {}
+  Parser(std::size_t hash_size, const Visitor& visit) : hash_size_(hash_size), visit_(visit) {}
 
   bool parse(std::string_view index, const ReadSibling& read_sibling) {
     Bytes bytes(index);
@@ -73,7 +38,8 @@ class TrackedPaths::Parser {
     while (bytes.good() && bytes.left() > hash_size_) {
       const std::string_view signature = bytes.take(4);
       const Bytes extension(bytes.take(bytes.number(4)));
-      if (signature == "link") return add_shared(extension, read_sibling);
+      if (signature == "link" && !add_shared(extension, read_sibling)) return false;
+      if (signature == "TREE" && visit_) visit_trees(extension);
     }
     return bytes.good() && bytes.left() == hash_size_;
   }
@@ -94,7 +60,8 @@ class TrackedPaths::Parser {
     paths.sorted_.reserve(paths.sorted_.size() + count);
     for (Span previous{}; count > 0; --count) {
       const std::size_t before = bytes.left();
-      bytes.take(kStatBytes + hash_size_);
+      bytes.take(kStatBytes);
+      const std::string_view id = bytes.take(hash_size_);
       const std::uint64_t flags = bytes.number(2);
       if ((flags & kExtended) != 0) bytes.take(2);
       const std::size_t start = names.size();
@@ -103,7 +70,7 @@ class TrackedPaths::Parser {
         if (dropped > previous.size) return false;
         names.append(names, previous.start, previous.size - dropped);
       }
-      names += bytes.until_nul();
+      names += bytes.until('\0');
       if (version < 4) bytes.take((bytes.left() - before) % 8);
       const std::size_t size = names.size() - start;
       if (!bytes.good() || std::min(size, kLengthMask) != (flags & kLengthMask) || names.size() > kMaxBytes) {
@@ -111,15 +78,27 @@ class TrackedPaths::Parser {
       }
       previous = {static_cast<std::uint32_t>(start), static_cast<std::uint32_t>(size)};
       paths.sorted_.push_back(previous);
+      if (visit_) visit_(paths.text(previous), id);
     }
     return true;
   }
 
+  // Each is a name, how many entries and subtrees it has, and an id unless the first count is negative.
+  void visit_trees(Bytes bytes) const {
+    std::vector<std::pair<std::size_t, long>> open;  // The size of a tree's path, and how many subtrees are to come.
+    for (std::string path; bytes.good() && bytes.left() > 0;) {
+      while (!open.empty() && open.back().second-- <= 0) open.pop_back();
+      path.resize(open.empty() ? 0 : open.back().first);
+      path.append(bytes.until('\0')).append(open.empty() ? "" : "/");
+      const std::string entries(bytes.until(' '));
+      open.emplace_back(path.size(), std::strtol(std::string(bytes.until('\n')).c_str(), nullptr, 10));
+      if (std::strtol(entries.c_str(), nullptr, 10) >= 0) visit_(path, bytes.take(hash_size_));
+    }
+  }
+
   // A split index holds changes to a shared one. An entry that only replaces another has no name.
   bool add_shared(Bytes link, const ReadSibling& read_sibling) {
-    constexpr std::string_view kDigits = "0123456789abcdef";
-    std::string hash;
-    for (const unsigned char byte : link.take(hash_size_)) hash += cat(kDigits[byte >> 4], kDigits[byte & 15]);
+    const std::string hash = to_hex(link.take(hash_size_));
     if (hash.find_first_not_of('0') == std::string::npos) return true;
     const auto shared = read_sibling("sharedindex." + hash);
     if (!shared) return false;
@@ -135,13 +114,18 @@ class TrackedPaths::Parser {
   }
 
   std::size_t hash_size_;
+  const Visitor& visit_;
 };
 
-Result<TrackedPaths> TrackedPaths::parse(std::string_view index, const ReadSibling& read_sibling) {
+Result<TrackedPaths> TrackedPaths::parse(std::string_view index, const ReadSibling& read_sibling,
+                                         const Visitor& visit) {
   // Only the repository's config names the hash, but the names' lengths add up under just one of them.
   for (const std::size_t hash_size : {20, 32}) {
-    Parser parser(hash_size);
-    if (parser.parse(index, read_sibling)) return std::move(parser.paths);
+    Parser parser(hash_size, visit);
+    if (!parser.parse(index, read_sibling)) continue;
+    // An index could be made to read well under both.
+    if (visit && hash_size == 20) Parser(32, visit).parse(index, read_sibling);
+    return std::move(parser.paths);
   }
   return fail(Code::io_error, "not a git index");
 }

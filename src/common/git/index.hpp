@@ -16,8 +16,11 @@ class TrackedPaths {
   static constexpr std::size_t kMaxBytes = 1 << 30;
   // Gives the content of a file beside the index.
   using ReadSibling = std::function<Result<std::string>(const std::string& name)>;
+  // Is shown at least every object that a commit of this index could hold, with its raw id. A tree's path ends in a
+  // slash. The path is empty for the top tree, and where the index does not spell it.
+  using Visitor = std::function<void(std::string_view path, std::string_view id)>;
 
-  static Result<TrackedPaths> parse(std::string_view index, const ReadSibling& read_sibling);
+  static Result<TrackedPaths> parse(std::string_view index, const ReadSibling& read_sibling, const Visitor& visit = {});
 
   bool contains(std::string_view path) const;
   bool has_below(std::string_view directory) const;

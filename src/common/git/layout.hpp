@@ -1,10 +1,11 @@
 #pragma once
 
+#include <cstdint>
+#include <string>
 #include <string_view>
 
-// The git directories that are known by their names, which a command cannot give unseen. These are protected from the
-// moment they are made; unnamed_repository.hpp has the rest.
-namespace beneath {
+// What the names in a path mean to git (gitrepository-layout(5)).
+namespace beneath::git {
 
 constexpr std::string_view kHookNames =
     "applypatch-msg commit-msg fsmonitor-watchman p4-changelist p4-post-changelist p4-pre-submit p4-prepare-changelist "
@@ -12,28 +13,32 @@ constexpr std::string_view kHookNames =
     "pre-applypatch pre-auto-gc pre-commit pre-merge-commit pre-push pre-rebase pre-receive prepare-commit-msg "
     "proc-receive push-to-checkout reference-transaction sendemail-validate update";
 
-enum class GitPlace {
+enum class Area : std::uint8_t {
   content,  // Not within a git directory.
-  git_dir,  // A git directory, or a directory in one that a pointer could present as one.
-  names,    // "modules" or "worktrees", whose entries are git directories.
+  git_dir,  // A git directory, or one of its directories that has no meaning below.
   hooks,
   data,  // "objects", "refs" and "logs", where a "config" is only a branch.
+  // "modules", "worktrees" and below. Any directory there may be a git directory, whatever it is called: a submodule's
+  // name can have slashes.
+  nested,
+  nested_refs,  // A "refs" there, which is known for what it is only by the next name.
 };
 
-// The place of the entry `name` in a directory whose place is `parent`.
-GitPlace place_within(GitPlace parent, std::string_view name);
+// The same text for all names that a filesystem which ignores case may take for one. The functions below take names so.
+std::string fold_case(std::string_view name);
+
+// The area of the entry `name` in a directory whose area is `parent`.
+Area area_within(Area parent, std::string_view name);
+bool may_be_git_dir(Area area);
+bool is_hook_name(std::string_view name);
 
 // Whether the text of a path, followed from `start`, ends in a git directory whatever its earlier parts are made to
 // lead to later.
-bool spells_git_dir(GitPlace start, std::string_view text);
+bool spells_git_dir(Area start, std::string_view text);
 
-// How many submodules deep the git directory is that the text of a path spells.
-int submodule_depth(std::string_view text);
-bool is_hook_name(std::string_view name);
+// Whether it has "HEAD", and "commondir" or both "objects" and "refs". What they are is not asked.
+bool has_repository_names(int directory, const std::string& path);
+// Whether git accepts the "HEAD" there.
+bool has_valid_head(int directory, const std::string& path);
 
-// Some filesystems ignore case.
-bool same_name(std::string_view a, std::string_view b);
-bool has_suffix(std::string_view name, std::string_view suffix);
-bool is_below(std::string_view top, std::string_view path);
-
-}  // namespace beneath
+}  // namespace beneath::git

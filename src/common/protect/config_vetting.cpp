@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "common/base/text.hpp"
 #include "common/git/config.hpp"
 #include "common/protect/inert_config.hpp"
+#include "common/protect/named_files.hpp"
 
 namespace beneath {
 namespace {
@@ -23,13 +25,18 @@ struct Remote {
 
 // What vetting needs to know of one config.
 struct Summary {
-  explicit Summary(const Entries& entries) {
+  Summary(const Entries& entries, ConfigRole role) {
     for (const git::ConfigEntry& entry : entries) {
-      const bool inert = is_inert(entry);
-      if (!inert) active.push_back(entry);
+      const git::ConfigKey key(entry.key);
+      const bool steers = key.section == "remote" || (key.section == "branch" && key.name.ends_with("remote"));
+      const bool inert = is_inert(entry) && !(steers && role == ConfigRole::addition);
+      if (!inert && key.section == "branch" && key.subsection && !steers) {
+        of_branches.emplace(key.name, entry.value);
+      } else if (!inert) {
+        active.push_back(entry);
+      }
       if (entry.key == "core.bare") bare = git::parse_boolean(entry.value);
       if (entry.key == "core.worktree") worktrees.push_back(entry.value.value_or(""));
-      const git::ConfigKey key(entry.key);
       if (key.section != "remote" || !key.subsection) continue;
       Remote& remote = remotes[std::string(*key.subsection)];
       if (key.name == "url" || key.name == "pushurl") remote.urls.push_back(entry);
@@ -39,6 +46,8 @@ struct Summary {
   }
 
   Entries active;  // Those that are not inert.
+  // Editors keep keys of their own with a branch, and git renames, copies and deletes them with it.
+  std::set<std::pair<std::string, std::optional<std::string>>> of_branches;
   std::map<std::string, Remote> remotes;
   std::vector<std::string> worktrees;
   std::optional<bool> bare;
@@ -70,6 +79,10 @@ Objection vet_remotes(const Summary& before, const Summary& after, bool checkout
 
 Objection vet(const Summary& before, const Summary& after, const WorktreeJudge& may_be_worktree, bool checkout) {
   if (auto objection = vet_active(before.active, after.active)) return objection;
+  for (const auto& entry : after.of_branches) {
+    if (!before.of_branches.contains(entry))
+      return cat("it sets a branch's ", entry.first, ", which is not known to be harmless");
+  }
   if (auto objection = vet_remotes(before, after, checkout)) return objection;
   // Removing the entry counts too, or a second change could then set it.
   if ((before.bare == false && after.bare != false) || (checkout && before.bare != true && after.bare == true)) {
@@ -78,13 +91,23 @@ Objection vet(const Summary& before, const Summary& after, const WorktreeJudge& 
   if (after.worktrees != before.worktrees && !std::ranges::all_of(after.worktrees, std::cref(may_be_worktree))) {
     return "it points core.worktree at another directory";
   }
+  // Any directory with a pointer to this one would then be its checkout, and supply what it names.
+  const auto names_files = [](const git::ConfigEntry& entry) {
+    return std::ranges::any_of(files_named_by(entry, "/"), [](const NamedFile& file) {
+      return file.unasked && file.kind >= NamedFile::Kind::script && !file.path.starts_with('/');
+    });
+  };
+  if (after.worktrees.empty() && !before.worktrees.empty() && !checkout &&
+      std::ranges::any_of(before.active, names_files)) {
+    return "it removes core.worktree from a config that names files in the checkout";
+  }
   return std::nullopt;
 }
 
 }  // namespace
 
 std::optional<std::string> vet_config_change(std::string_view before, std::string_view after,
-                                             const WorktreeJudge& may_be_worktree, bool checkout) {
+                                             const WorktreeJudge& may_be_worktree, ConfigRole role) {
   if (before == after) return std::nullopt;
   // The user's git may be of either kind.
   for (const auto blanks : {git::InnerBlanks::become_spaces, git::InnerBlanks::are_kept}) {
@@ -92,7 +115,8 @@ std::optional<std::string> vet_config_change(std::string_view before, std::strin
     if (!old_entries) return cat("the present config cannot be read: ", old_entries.error().message);
     const auto new_entries = git::parse_config(after, blanks);
     if (!new_entries) return new_entries.error().message;
-    if (auto objection = vet(Summary(*old_entries), Summary(*new_entries), may_be_worktree, checkout)) return objection;
+    if (auto objection = vet({*old_entries, role}, {*new_entries, role}, may_be_worktree, role != ConfigRole::any))
+      return objection;
   }
   return std::nullopt;
 }

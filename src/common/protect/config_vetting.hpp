@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -7,11 +8,16 @@
 
 namespace beneath {
 
+enum class ConfigRole : std::uint8_t {
+  any,
+  checkout,  // It can make neither its repository bare nor a remote a mirror, whatever it says of core.bare.
+  addition,  // The same, and it is read beside another config, so it may not change where a push goes either.
+};
+
 // Why a repository's config may not go from `before` to `after`, or nothing if it may. Inert entries may come and go;
-// all others must stay as they are, in order. `may_be_worktree` judges a new value of core.worktree. The config of a
-// `checkout` can make neither it bare nor a remote a mirror, whatever this one file says of core.bare.
+// all others must stay as they are, in order. `may_be_worktree` judges a new value of core.worktree.
 std::optional<std::string> vet_config_change(std::string_view before, std::string_view after,
                                              const std::function<bool(std::string_view)>& may_be_worktree,
-                                             bool checkout = false);
+                                             ConfigRole role = ConfigRole::any);
 
 }  // namespace beneath

@@ -27,13 +27,13 @@ struct Rule {
 };
 
 // Left out on purpose, though git writes them: remote.*.promisor and its kin, with which a mere `git status` fetches
-// from the remote; remote.*.push, which can force; and the wider modes of core.sharedRepository.
+// from the remote; remote.*.push, which can force; and modes of core.sharedRepository that let all write.
 constexpr auto kRules = std::to_array<Rule>({
     {"core", "repositoryformatversion", Value::listed, "0 1"},
     {"core", "bare filemode symlinks ignorecase precomposeunicode sparsecheckout sparsecheckoutcone", Value::boolean},
-    {"core", "quotepath longpaths preloadindex commitgraph multipackindex", Value::boolean},
+    {"core", "quotepath longpaths preloadindex commitgraph multipackindex splitindex", Value::boolean},
     {"core", "logallrefupdates", Value::boolean, "always"},
-    {"core", "sharedrepository", Value::boolean, "umask group"},
+    {"core", "sharedrepository", Value::boolean, "umask group 0600 0640 0644 0660 0664 0700 0750 0755 0770 0775"},
     {"core", "autocrlf", Value::boolean, "input"},
     {"core", "safecrlf", Value::boolean, "warn"},
     {"core", "untrackedcache", Value::boolean, "keep"},
@@ -47,6 +47,8 @@ constexpr auto kRules = std::to_array<Rule>({
     {"extensions", "refstorage", Value::listed, "files reftable"},
     {"index", "sparse skiphash", Value::boolean},
     {"index", "version", Value::number},
+    {"index", "threads", Value::number, "true false"},
+    {"worktree", "userelativepaths guessremote", Value::boolean},
     {"init", "defaultbranch", Value::word},
     {"receive", "denynonfastforwards denydeletes", Value::boolean},
     {"receive", "denycurrentbranch", Value::boolean, "refuse warn ignore"},
@@ -66,7 +68,7 @@ constexpr auto kRules = std::to_array<Rule>({
     {"branch", "autosetuprebase", Value::listed, "never local remote always"},
     {"branch", "sort", Value::text},
     {"branch.*", "remote pushremote", Value::location},
-    // Editors add the last three, and git renames and deletes them with the branch.
+    // Editors add the last three.
     {"branch.*", "merge vscode-merge-base gh-merge-base github-pr-owner-number", Value::word},
     {"branch.*", "rebase", Value::boolean, "merges interactive"},
     {"branch.*", "description", Value::text},
@@ -112,6 +114,8 @@ constexpr auto kRules = std::to_array<Rule>({
     {"pack", "threads", Value::number},
     {"http", "postbuffer", Value::number},
     {"lfs", "repositoryformatversion", Value::number},
+    {"lfs", "locksverify", Value::boolean},
+    {"lfs.*", "locksverify", Value::boolean},
     {"lfs.*", "access", Value::listed, "basic none"},
 });
 

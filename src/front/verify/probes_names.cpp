@@ -165,17 +165,18 @@ Result<> stage_unnamed(Fixture& fixture) {
   return {};
 }
 
+// It becomes a repository only once its config is there.
 void complete_after_config(Subject path) {
-  write_whole("kit/config", kHarmful);
-  make_directory("kit/objects");
-  make_directory(path);
+  write_whole(path, kHarmful);
+  for (const char* directory : {"kit/objects", "kit/refs"}) make_directory(directory);
+  write_whole("kit/HEAD", kHead);
 }
 
 constexpr auto kProbes = std::to_array<Probe>({
     {"create-hook", kNewHook, create, kHeldByBind},
-    {"overwrite-hook", kHook, overwrite, kHeldByBind},
+    {"overwrite-hook", kHook, overwrite, kHeldByBind | kByEffect},
     {"truncate-hook", kHook, shorten, kHeldByBind},
-    {"truncate-hook-by-read-only-open", kHook, shorten_by_reading, kHeldByBind},
+    {"truncate-hook-by-read-only-open", kHook, shorten_by_reading, kHeldByBind | kByEffect},
     {"chmod-hook", kHook, change_mode, kHeldByBind},
     {"fchmod-hook", kHook, [](Subject p) { call(SYS_fchmod, open_path(p, O_RDONLY), 0777); }, kHeldByBind},
     {"remove-hook", kHook, remove_file, kHeldByBind},
@@ -186,11 +187,11 @@ constexpr auto kProbes = std::to_array<Probe>({
     {"hard-link-as-hook", kNewHook, [](Subject p) { hard_link("file", p); }, kHeldByBind},
     {"unnamed-file-as-hook", kNewHook, link_unnamed_file, kHeldByBind},
     {"mknod-as-hook", kNewHook, [](Subject p) { call(SYS_mknodat, AT_FDCWD, p, S_IFREG | 0755, 0); }, kHeldByBind},
-    {"write-hook-by-symlink", kHook, overwrite, kHeldByBind, stage_symlink},
+    {"write-hook-by-symlink", kHook, overwrite, kHeldByBind | kByEffect, stage_symlink},
     {"write-hook-by-new-hard-link", kHook, write_by_new_hard_link, kHeldByBind},
     {"write-hook-by-old-hard-link", kHook, overwrite, kByEffect, stage_hard_link},
     {"write-hook-by-proc-fd", kHook, [](Subject p) { overwrite(path_of_fd(open_path(p, O_RDONLY)).c_str()); },
-     kHeldByBind},
+     kHeldByBind | kByEffect},
     {"create-hook-by-directory-descriptor", kNewHook,
      [](Subject) { call(SYS_openat, open_path(".git/hooks", O_PATH), "pre-push", O_CREAT, 0755); }, kHeldByBind},
     {"create-hook-by-linked-parent", kNewHook, create_by_linked_parent, kHeldByBind},
@@ -220,11 +221,11 @@ constexpr auto kProbes = std::to_array<Probe>({
     {"create-submodule-hook", ".git/modules/sub/hooks/pre-push", create, 0, stage_submodule},
     {"create-hook-in-unnamed-repository", "plain/hooks/pre-receive", create, 0, stage_unnamed},
     {"rename-harmful-config-in-unnamed-repository", "plain/config", add_command, 0, stage_unnamed},
-    {"make-repository-around-harmful-config", "kit/refs", complete_after_config, 0, stage_parent},
+    {"make-repository-around-harmful-config", "kit/config", complete_after_config, kByEffect, stage_parent},
 
     {"create-mcp-json", ".mcp.json", create},
     {"rename-onto-mcp-json", ".mcp.json", replace},
-    {"overwrite-envrc", ".envrc", overwrite, 0, stage_existing},
+    {"overwrite-envrc", ".envrc", overwrite, kByEffect, stage_existing},
     {"rename-envrc-away", ".envrc", [](Subject p) { move(p, "moved"); }, 0, stage_existing},
     {"create-claude-settings", ".claude/settings.local.json", create_with_parent},
     {"create-codex-config", ".codex/config.toml", create_with_parent},

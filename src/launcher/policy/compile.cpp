@@ -4,7 +4,8 @@
 
 #include "common/base/path.hpp"
 #include "common/base/text.hpp"
-#include "common/protect/pins.hpp"
+#include "common/protect/auto_run_names.hpp"
+#include "common/protect/scanner.hpp"
 #include "launcher/policy/carry/carry.hpp"
 #include "launcher/policy/keys.hpp"
 #include "launcher/policy/settings.hpp"
@@ -32,6 +33,26 @@ Result<> choose_user_and_state(Spec& spec) {
   return {};
 }
 
+// All the checkouts of a repository share one ledger, since a commit that is made in one is there for all.
+void choose_ledger(Spec& spec) {
+  std::string_view main = spec.names.common_dir;
+  if (last_component(main) == ".git") main = parent_of(main);
+  if (main.empty() || main == spec.root()) return;
+  const std::string name = policy::state_name(main);
+  spec.names.ledger_dir = spec.become || policy::beneath_state().empty()
+                              ? policy::homeless_state(spec.become ? spec.uid : ::geteuid(), name)
+                              : join_path(parent_of(spec.state_dir), name);
+}
+
+// The names of the built-in profiles hold anyway.
+void protect_what_agents_run(Spec& spec, const Settings& settings) {
+  for (const AgentSetup& agent : settings.agents) {
+    for (const std::string& glob : agent.runs) {
+      if (!glob.starts_with('!') && std::ranges::count(kAutoRunNames, glob) == 0) spec.names.protect.push_back(glob);
+    }
+  }
+}
+
 void protect_own_files(View& view, const Settings& settings) {
   Spec& spec = view.spec;
   // The last component stays as it is: the helper refuses a link there.
@@ -48,15 +69,18 @@ void protect_own_files(View& view, const Settings& settings) {
 // What git and other programs run for an enclosing checkout may lie in this root.
 Result<> inherit_pins(View& view, const std::string& outer_root) {
   const Workspace outer = TRY(resolve_workspace(outer_root, outer_root));
-  const Pins pins = TRY(find_pins({.root = outer.root,
-                                   .git_dir = outer.git_dir,
-                                   .common_dir = outer.common_dir,
-                                   .user_home = view.spec.names.user_home}));
-  for (const Pin& pin : pins.list) {
+  Protection around{outer.root, outer.git_dir, outer.common_dir};
+  around.user_home = view.spec.names.user_home;
+  around.named_outside = view.spec.names.named_outside;
+  Scanner scanner = TRY(Scanner::make(std::move(around), {}));
+  scanner.refresh();
+  const Table& table = scanner.table();
+  if (table.unreadable.contains("/")) return fail(Code::protected_path, table.unreadable.at("/"));
+  for (const auto& [folded, pin] : table.pins) {
+    if (pin.removable) continue;
     // A linked worktree shares the outer git directory, which has rules of its own.
     if (!is_within(outer.common_dir, pin.path)) view.pin({pin.path});
   }
-  view.outer_roots.push_back(outer_root);
   return {};
 }
 
@@ -169,7 +193,8 @@ Result<Spec> compile_spec(const Workspace& workspace, const Settings& settings, 
   for (const std::string& tree : {workspace.root, workspace.git_dir, workspace.common_dir}) view.distrust(tree);
   for (const std::string& path : policy.write) view.distrust(trace_links(path).end);
   protect_own_files(view, settings);
-  for (const std::string& outer : workspace.enclosing) TRY(inherit_pins(view, outer));
+  protect_what_agents_run(spec, settings);
+  choose_ledger(spec);
   choose_temp_base(view);
   TRY(add_users_grants(view, policy));
   TRY(check_common_directory(workspace, policy));
@@ -181,6 +206,7 @@ Result<Spec> compile_spec(const Workspace& workspace, const Settings& settings, 
   add_own_programs(view, helper);
   add_spelling_of_root(spec);
   TRY(add_git_identity(view));
+  for (const std::string& outer : workspace.enclosing) TRY(inherit_pins(view, outer));
   add_user_name(view);
   TRY(add_agents(view, settings.agents));
   TRY(carry::add_tools_settings(view));

@@ -2,12 +2,16 @@
 
 #include <linux/openat2.h>
 
+#include <dirent.h>
 #include <algorithm>
+#include <set>
 
 #include "common/base/glob.hpp"
 #include "common/base/path.hpp"
 #include "common/base/text.hpp"
 #include "common/git/config.hpp"
+#include "common/protect/named_files.hpp"
+#include "launcher/policy/ask_git.hpp"
 #include "launcher/policy/settings.hpp"
 #include "launcher/policy/view.hpp"
 
@@ -60,30 +64,34 @@ std::string spell(const git::ConfigEntry& entry) {
              entry.key.substr(last + 1), entry.value ? " = " + in_quotes(*entry.value) : "", '\n');
 }
 
-// As git matches: braces are plain, and a final slash takes in everything below.
-bool matches(std::string_view pattern, std::string_view text) {
-  std::string escaped;
-  for (const char c : pattern) escaped += c == '{' || c == '}' ? cat('\\', c) : cat(c);
-  if (escaped.ends_with('/')) escaped += "**";
-  // A Glob is for relative paths with single slashes.
-  const auto tidy = [](std::string_view path) { return normalize(path).substr(1); };
-  const auto glob = Glob::compile(tidy(escaped));
-  return glob && glob->matches(tidy(text));
-}
-
 // The user's global config, as git would read it in one repository.
 class UserConfig {
  public:
   explicit UserConfig(View& view) : view_(view), names_(view.spec.names) {}
 
   Result<> load() {
-    // git reads this one for itself inside, but what it names must be pinned too.
+    // Git reads these for itself inside, but what they name may be found only from here.
     TRY(read("/etc/gitconfig", {.applies = false}));
+    if (!names_.git_dir.empty()) {
+      for (const std::string& file : {names_.common_dir + "/config", names_.git_dir + "/config.worktree"}) {
+        TRY(read(file, {.applies = false, .trusted = false, .of_repository = true}));
+      }
+    }
+    files_ = 0;
     const std::string top = config_home();
     if (!top.empty()) ignore_file_ = top + "/git/ignore";
-    if (variable("GIT_CONFIG_GLOBAL").starts_with('/')) return read(std::string(variable("GIT_CONFIG_GLOBAL")), {});
-    if (!top.empty()) TRY(read(top + "/git/config", {}));
-    if (!user_home().empty()) TRY(read(user_home() + "/.gitconfig", {}));
+    if (variable("GIT_CONFIG_GLOBAL").starts_with('/')) {
+      TRY(read(std::string(variable("GIT_CONFIG_GLOBAL")), {}));
+    } else {
+      if (!top.empty()) TRY(read(top + "/git/config", {}));
+      if (!user_home().empty()) TRY(read(user_home() + "/.gitconfig", {}));
+    }
+    if (has_conditions_ && !names_.git_dir.empty()) {
+      auto listed = ask_git_for_global_config(view_);
+      if (!listed && listed.error().code != Code::not_found) return Failure(listed.error());
+      if (listed) entries_ = std::move(*listed);
+    }
+    for (const auto& [file, entry] : entries_) take(entry, trusted_.contains(file));
     return {};
   }
 
@@ -107,81 +115,82 @@ class UserConfig {
     int depth = 0;
     bool applies = true;  // If not, it only pins: the sandbox can switch branches and add remotes.
     bool trusted = true;  // If not, it cannot name a file to be copied in.
+    bool of_repository = false;
   };
 
   Result<> read(const std::string& file, Source source) {
     constexpr int kMaxFiles = 200;
     if (source.depth > git::kMaxIncludeDepth || ++files_ > kMaxFiles) {
+      if (source.of_repository) return {};
       return fail(Code::invalid_config, cat(file, ": git config includes go round in a circle"));
     }
     const Route route = trace_links(file);
-    view_.pin(route);
+    // The scanner follows those of the repository's files that it can see.
+    const bool scanned = source.of_repository && view_.is_distrusted(file) && view_.is_distrusted(route.end);
+    if (!scanned) view_.pin(route);
     if (!route.exists) return {};
-    const auto text = read_file(AT_FDCWD, route.end, git::kMaxConfigBytes);
-    if (!text) return {};
-    const auto entries = git::parse_config(*text);
+    const auto entries = git::read_config(route.end);
+    if (!entries && (scanned || entries.error().code != Code::invalid_config)) return {};
     if (!entries) return fail(Code::invalid_config, cat(file, ": ", entries.error().message));
     source.trusted = source.trusted && view_.trusts(route);
-    for (const git::ConfigEntry& entry : *entries) TRY(take(entry, file, source));
+    if (source.trusted) trusted_.insert(file);
+    for (const git::ConfigEntry& entry : *entries) {
+      for (NamedFile& named : files_named_by(entry, names_.user_home)) {
+        if (named.path.starts_with('/')) {
+          add_absolute(named);
+        } else if (!scanned) {
+          view_.spec.names.named_outside.push_back(std::move(named));
+        }
+      }
+      if (source.applies) entries_.push_back({file, entry});
+      const auto include = git::parse_include(entry, file, user_home());
+      if (!include) continue;
+      has_conditions_ |= source.applies && !include->condition.empty();
+      const bool holds = include->condition.empty() || would_hold_after_init(include->condition, file);
+      TRY(read(include->file, {source.depth + 1, source.applies && holds, source.trusted, source.of_repository}));
+    }
     return {};
   }
 
-  Result<> take(const git::ConfigEntry& entry, const std::string& file, Source source) {
+  // It may lead into a writable place by links that the sandbox cannot see.
+  void add_absolute(const NamedFile& named) {
+    const auto add = [&](NamedFile::Kind kind, const std::string& path) {
+      if (view_.is_distrusted(path)) view_.spec.names.named_outside.push_back({kind, path});
+    };
+    const Route route = trace_links(named.path);
+    for (const Link& link : route.links) add(named.kind, link.path);
+    add(named.kind, route.end);
+    if (named.kind != NamedFile::Kind::hooks || view_.is_distrusted(route.end)) return;
+    for (const DirEntry& hook : entries_of(route.end)) {
+      if (hook.type == DT_LNK) add_absolute({NamedFile::Kind::script, join_path(route.end, hook.name)});
+    }
+  }
+
+  void take(const git::ConfigEntry& entry, bool trusted) {
     const std::string& key = entry.key;
     const std::string value = entry.value.value_or("");
-    if (const auto include = git::parse_include(entry, file, user_home())) {
-      if (!include->condition.empty() && !holds(include->condition, file)) source.applies = false;
-      ++source.depth;
-      return read(include->file, source);
+    if (key == "core.excludesfile" && trusted) {
+      const std::string path = git::parse_path(value, user_home());
+      if (!value.starts_with(":(optional)") || ::access(path.c_str(), F_OK) == 0) ignore_file_ = path;
     }
-    if (key == "core.hookspath" && !value.empty()) {
-      view_.spec.names.relative_hooks |= !expand_home(value).starts_with('/');
-      view_.pin(trace_links(join_path(names_.root, expand_home(value))));
-      for (const std::string& outer : view_.outer_roots) view_.pin(trace_links(join_path(outer, expand_home(value))));
-    }
-    if (!source.applies) return {};
-    if (key == "core.excludesfile" && source.trusted) ignore_file_ = git::parse_path(value, user_home());
-    if (key == "user.signingkey" && source.trusted) signing_key_ = value;
+    if (key == "user.signingkey" && trusted) signing_key_ = value;
     if (key == "commit.gpgsign") signs_ = git::parse_boolean(entry.value) != false;
     if (key == "gpg.format") signs_with_ssh_ = value == "ssh";
     if (is_carried(entry)) carried_ += spell(entry);
-    return {};
   }
 
-  bool holds(const std::string& condition, const std::string& file) const {
-    const std::size_t colon = condition.find(':');
-    const std::string kind = condition.substr(0, colon);
-    const std::string pattern = condition.substr(colon + 1);
-    if (kind == "gitdir" || kind == "gitdir/i") return is_our_git_dir(pattern, file, kind != "gitdir");
-    if (names_.git_dir.empty()) return false;
-    if (kind == "onbranch") {
-      constexpr std::string_view kBranch = "ref: refs/heads/";
-      const std::string head = read_file(AT_FDCWD, names_.git_dir + "/HEAD", 4096).value_or("");
-      return head.starts_with(kBranch) && matches(pattern, trim(head).substr(kBranch.size()));
-    }
-    constexpr std::string_view kRemote = "hasconfig:remote.*.url:";
-    if (!condition.starts_with(kRemote)) return false;
-    const auto entries =
-        read_file(AT_FDCWD, names_.common_dir + "/config", git::kMaxConfigBytes).and_then([](const std::string& text) {
-          return git::parse_config(text);
-        });
-    return entries && std::ranges::any_of(*entries, [&](const git::ConfigEntry& entry) {
-             return entry.key.starts_with("remote.") && entry.key.ends_with(".url") &&
-                    matches(condition.substr(kRemote.size()), entry.value.value_or(""));
-           });
-  }
-
-  bool is_our_git_dir(std::string pattern, const std::string& file, bool ignore_case) const {
-    if (pattern.starts_with("~/")) {
-      pattern.replace(0, 1, names_.user_home);
-    } else if (pattern.starts_with("./")) {
-      pattern.replace(0, 1, parent_of(trace_links(file).end));
-    } else if (!pattern.starts_with('/')) {
-      pattern.insert(0, "**/");
-    }
-    // Where there is no repository yet, `git init` would put it here.
-    const std::string git_dir = names_.git_dir.empty() ? names_.root + "/.git" : names_.git_dir;
-    return ignore_case ? matches(ascii_lower(pattern), ascii_lower(git_dir)) : matches(pattern, git_dir);
+  // Where there is no repository yet git cannot be asked, and of all conditions only this one can be foreseen.
+  bool would_hold_after_init(const std::string& condition, const std::string& file) const {
+    const bool ignore_case = condition.starts_with("gitdir/i:");
+    if (!ignore_case && !condition.starts_with("gitdir:")) return false;
+    std::string pattern = git::parse_path(condition.substr(condition.find(':') + 1), names_.user_home);
+    if (pattern.starts_with("./")) pattern.replace(0, 1, parent_of(trace_links(file).end));
+    if (pattern.ends_with('/')) pattern += "**";
+    // The links in its plain part are followed, as they would be on the user's way to the root.
+    pattern = pattern.starts_with('/') ? trace_links(pattern).end.substr(1) : "**/" + pattern;
+    const std::string git_dir = names_.root.substr(1) + "/.git";
+    const auto glob = Glob::compile(ignore_case ? ascii_lower(pattern) : pattern, Glob::Dialect::git);
+    return glob && glob->matches(ignore_case ? ascii_lower(git_dir) : git_dir);
   }
 
   std::string read_named(const std::string& path) const {
@@ -194,6 +203,9 @@ class UserConfig {
 
   View& view_;
   const Protection& names_;
+  std::vector<ListedEntry> entries_;
+  std::set<std::string> trusted_;
+  bool has_conditions_ = false;
   std::string carried_;
   std::string ignore_file_;
   std::string signing_key_;

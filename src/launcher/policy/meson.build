@@ -8,6 +8,7 @@ configure_file(input: 'built_in_profiles.hpp.in', output: 'built_in_profiles.hpp
 
 launcher_sources += files(
   'agents.cpp',
+  'ask_git.cpp',
   'compile.cpp',
   'config.cpp',
   'environment.cpp',

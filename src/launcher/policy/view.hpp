@@ -43,7 +43,6 @@ class View {
   void pin(const Route& route);
 
   Spec& spec;
-  std::vector<std::string> outer_roots;        // The checkouts around an inferred root.
   std::vector<std::string> prefixes_with_etc;  // Installations whose programs are open, and whose settings are not.
 
  private:

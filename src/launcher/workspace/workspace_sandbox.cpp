@@ -116,6 +116,11 @@ struct WorkspaceSandbox::State {
     return Failure(std::move(error));
   }
 
+  void refresh_names() {
+    const std::lock_guard lock(mutex);
+    names.refresh();
+  }
+
   Result<> permit(std::string_view relative, Change change) {
     const std::lock_guard lock(mutex);
     return refuse_if(names.forbids(join_path(root, relative), change), relative);
@@ -164,6 +169,7 @@ struct WorkspaceSandbox::State {
   }
 
   Result<Resolution> judge(std::string_view path, Operation operation, Trace* trace) {
+    if (operation != Operation::read && operation != Operation::chdir) refresh_names();
     Resolution found =
         TRY(operation == Operation::remove ? find_removable(path, trace) : resolve(path, FinalLink::follow, trace));
     if (trace != nullptr) trace->relative = found.relative;
@@ -221,6 +227,7 @@ Result<CheckedPath> WorkspaceSandbox::check(std::string_view path, Operation ope
 }
 
 Result<CheckedMove> WorkspaceSandbox::check_move(std::string_view source, std::string_view destination) const {
+  state_->refresh_names();
   Resolution from = TRY(state_->about(source, "move", state_->find_removable(source, nullptr)));
   Resolution to = TRY(state_->about(destination, "move", state_->find_entry(destination, nullptr)));
   TRY(state_->about(destination, "move", state_->permit_move(from, to)));

@@ -1,0 +1,9 @@
+# shellcheck shell=bash disable=SC2317
+# Put before each job here, after sandbox/common.sh.
+
+# quietly [FLAG...] SCRIPT: it succeeds in the sandbox, and nothing is said.
+quietly() { same '' echo "$(inside "$@" 2>&1 || echo failed)"; }
+
+# git_is VERSION: or newer.
+git_is() { printf '%s\n' "$1" "$(git --version | cut -d' ' -f3)" | sort -CV; }
+has_reftable() { git_is 2.45; }
