@@ -272,6 +272,10 @@ class Caller {
 
   void open_by_record(const Place& at) {
     const long flags = open_flags();
+    // With an older Landlock the broker must answer every openat2 itself, and cannot do so exactly for one
+    // that only reads or that goes through /proc.
+    const bool inexact = (flags & O_PATH) != 0 || (flags & O_ACCMODE) == O_RDONLY || at.path.shown.starts_with("\"/");
+    if (inexact && !recent_) return;
     const long permissions = (flags & (O_CREAT | O_TMPFILE)) != 0 || one_in(10) ? mode().value : 0;
     const long resolve = one_in(2) ? 0
                                    : pick<long>({RESOLVE_BENEATH, RESOLVE_IN_ROOT, RESOLVE_NO_SYMLINKS,
