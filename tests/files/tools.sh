@@ -158,7 +158,7 @@ job_two_forms_of_one_name() {
     local typed=${names% *} stored=${names#* }
     echo kept | put "$stored/file"
     flags=(--protect "$typed/**")
-    fails --unprotect beneath run "${flags[@]}" -- sh -c "echo changed >$stored/file"
+    fails --unprotect beneath run "${flags[@]}" -- sh -c "echo changed >>$stored/file"
     fails protected_path tool write_file '"path":"'"$stored"'/file","content":""'
     same kept cat "$stored/file"
     says "$stored/file" tool glob '"pattern":"'"$typed"'/*"'
