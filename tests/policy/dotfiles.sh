@@ -81,6 +81,17 @@ job_fresh_each_run() {
   same made-inside claude 'cat commands/review.md.before-beneath'
 }
 
+# Claude Code saves the choice by renaming a draft over the workspace's local settings.
+job_dont_ask_again() {
+  put .claude/settings.local.json <<<'{}'
+  put draft <<<'{"permissions": {"allow": ["Bash(make test)"]}}'
+  fails 'Permission denied' inside --profile claude 'mv draft .claude/settings.local.json'
+  same '{}' cat .claude/settings.local.json
+  has 'Bash(make test)' inside --profile claude 'cat ~/.claude/settings.json'
+  fails 'No such file' inside --root "$OUT" --profile claude 'cat ~/.claude/settings.json'
+  [[ ! -e ~/.claude ]]
+}
+
 job_cargo_above_the_root() {
   tools_dotfiles
   printf '[package]\nname = "app"\nversion = "0.1.0"\n' >Cargo.toml

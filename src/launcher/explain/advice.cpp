@@ -251,12 +251,8 @@ std::string tip_for(const std::string& program, const Outcome& outcome, const Sp
     if (profile.agents.front().programs.empty() || std::ranges::all_of(profile.policy.allow_host, is_allowed)) continue;
     return cat("to give ", name, " its hosts, its key and your settings for it: --profile ", name);
   }
-  // The kernel refuses it a namespace unseen. Under a test runner, only the sockets that it tries give it away.
-  const auto is_chromiums = [](const Denial& denial) {
-    return denial.target.find("org.chromium.") != std::string::npos;
-  };
-  if (failed && (is_listed("chromium* chrome* google-chrome* electron headless_shell msedge brave*", name) ||
-                 std::ranges::any_of(outcome.denials, is_chromiums))) {
+  // The filter refuses it a namespace, which leaves no denial.
+  if (failed && is_listed("chromium* chrome* google-chrome* electron headless_shell msedge brave*", name)) {
     return "Chromium's own sandbox cannot start inside this one; give Chromium its flag --no-sandbox";
   }
   return "";

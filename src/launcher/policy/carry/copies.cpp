@@ -17,10 +17,10 @@ namespace {
 constexpr std::string_view kBriefing = R"(
 ## This session is sandboxed by Beneath
 
-- You can change the workspace, `$HOME` (a private one) and `$TMPDIR`. The user's other files are closed, and the network
-  reaches only the hosts that they granted. Git's hooks and config and agents' settings in the workspace are protected.
-- "Permission denied", "Read-only file system", a missing file that should exist, or a host that cannot be reached may be
-  the sandbox. `sandbox-check . PATH` explains a path, and `curl -sv URL` shows whether a host is granted.
+- You can change the workspace, `$HOME` (a private one) and `$TMPDIR`. The user's other files are closed, and only the
+  hosts that they granted can be reached. Git's hooks and config, and agents' settings in the workspace, are protected.
+- "Permission denied", "Read-only file system", a missing file or an unreachable host may be the sandbox. To learn why,
+  run `sandbox-check --op write . PATH` in the workspace's root, or `curl -sv URL`.
 - Do not work around a denial. Tell the user what you need: when you exit, Beneath shows them the flag that grants it.
 - No other sandbox can start inside this one, so Chromium needs `--no-sandbox`.
 )";
