@@ -17,8 +17,8 @@ struct Denial {
     protected_name,  // target: an absolute path.
     set_aside,       // target: an absolute path that failed its vetting and was renamed aside.
     socket,          // target: an absolute path, or "@name".
-    address,         // target: "ADDRESS:PORT" or "[ADDRESS]:PORT", or "udp" where no such socket can be made.
-    host,            // target: "HOST:PORT", refused by the proxy.
+    address,         // target: "ADDRESS:PORT" or "[ADDRESS]:PORT".
+    host,            // target: "HOST:PORT", or a name that was asked for; refused by the proxy.
     process,         // target: a process id.
     not_served,      // target: an absolute path. The call is allowed, but could not be made as it is unconfined.
     last = not_served,
