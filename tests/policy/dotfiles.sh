@@ -97,6 +97,10 @@ job_cargo_above_the_root() {
   printf '[package]\nname = "app"\nversion = "0.1.0"\n' >Cargo.toml
   put src/main.rs <<<'fn main() {}'
   same "$PWD/Cargo.toml" inside 'cargo mine'
+  put ~/.cargo/bin/installed 755 <<<'cargo mine'
+  mv ~/.cargo "$OUT/cargo"
+  ln -s "$OUT/cargo" ~/.cargo
+  PATH=~/.cargo/bin:$PATH same "$PWD/Cargo.toml" inside installed
   sed -i /token/d ~/.cargo/config.toml
   same "$PWD/Cargo.toml" inside 'cargo mine'
   printf '[workspace]\nmembers = ["DECOY"]\n' >../Cargo.toml

@@ -45,8 +45,12 @@ bool serve(policy::View& view, const std::string& path, const Rule& rule, Copies
     is_clean = settings && kept == *settings && text.find_first_of("#;") == std::string::npos;
     content = rule.format->write(kept);
   }
-  if (!(rule.may_open && is_clean && *found && view.read(path)))
-    view.spec.stand_ins.push_back({path, std::move(content)});
+  if (rule.may_open && is_clean && *found && view.read(path)) return true;
+  // A directory on the way may be a link that other grants go through, as ~/.cargo is to another disk.
+  const Route parent = trace_links(parent_of(path));
+  const bool keeps_links = !parent.links.empty() && view.planted_link(parent) == nullptr;
+  if (keeps_links) view.spec.grants.push_back({std::string(parent_of(path)), Access::name_only});
+  view.spec.stand_ins.push_back({keeps_links ? join_path(parent.end, last_component(path)) : path, std::move(content)});
   return true;
 }
 
