@@ -156,7 +156,7 @@ Vetting::Finding Vetting::install(const Site& site, Need need, const Content& co
     Finding finding = require_version(entry, {Version::mode_of_file(content.mode), content.bytes}, let_go);
     return is_passed(finding) ? put(site, content) : finding;
   }
-  if (const Result<> kept = keep_targets(entry.path, present->bytes, content.bytes); !kept) return kept;
+  if (Result<> kept = keep_targets(entry.path, present->bytes, content.bytes); !kept) return kept;
   // The old file's readers are kept.
   return put(site, {content.bytes, present->mode & 0777, present->mode == content.mode ? content.staged : -1});
 }
