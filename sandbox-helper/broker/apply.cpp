@@ -71,7 +71,7 @@ CallResult open_file(Open open, const Entry& entry) {
   if (!entry.parent && open.has(Open::kTmpfile)) {
     return hand_over(Fd(::openat(entry.object.get(), ".", open.flags | O_CLOEXEC, open.mode)), open.has(O_CLOEXEC));
   }
-  if (!entry.parent) return reopen(entry.object.get(), open.flags);
+  if (!entry.parent || (entry.object && !open.has(O_DIRECTORY))) return reopen(entry.object.get(), open.flags);
   // What has turned up since we looked has not been judged.
   if (!entry.file && open.has(O_CREAT)) open.flags |= O_EXCL;
   return hand_over(open_entry(entry, open.flags, open.mode), open.has(O_CLOEXEC));

@@ -110,6 +110,8 @@ Committer::Attempt Committer::attempt(Progress& progress, const Otherwise& elsew
     const Result<> begun = versions_.begin();
     return begun ? Attempt() : Attempt(guard_.refuse(mutation.operation, site.at.path, begun.error().message));
   }
+  // A directory of /tmp is removed by moving it, so nothing may be made in it meanwhile.
+  ruling.must_be_alone |= mutation.is<Remove>() && site.at.is(S_IFDIR) && bounds_.is_shared_entry(site.at);
   if (ruling.must_be_alone && !std::exchange(progress.alone, true)) return std::nullopt;
   if (const auto within = obey_size_limit(progress.call, mutation, site.at); !within) return Failure(within.error());
 
@@ -187,6 +189,7 @@ void Committer::finish() {
 std::optional<LinkCensus::Names> Committer::own_names(Progress& progress, const Entry& entry, Locks::Held& held) {
   if (entry.parent) census_.note_name(*entry.file, entry.path);
   LinkCensus::Names names = census_.names_of(*entry.file);
+  if (names.moving) return std::nullopt;
   if (!names.settled && !std::exchange(progress.has_walked, true)) {
     held.release();
     progress.call.make_way();

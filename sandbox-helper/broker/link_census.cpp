@@ -17,6 +17,14 @@ std::size_t count_listed(int directory, const std::set<std::string>& names) {
   return std::ranges::count_if(entries, [&](const DirEntry& entry) { return names.contains(entry.name); });
 }
 
+// A name that the host moves between two looks would be counted twice. A write changes both times.
+bool may_have_moved(const Status& before, const Status& now) {
+  const auto differs = [](statx_timestamp a, statx_timestamp b) {
+    return a.tv_sec != b.tv_sec || a.tv_nsec != b.tv_nsec;
+  };
+  return differs(before.stx_ctime, now.stx_ctime) && !differs(before.stx_mtime, now.stx_mtime);
+}
+
 }  // namespace
 
 LinkCensus::Names LinkCensus::names_of(const Status& file) {
@@ -33,9 +41,11 @@ LinkCensus::Names LinkCensus::names_of(const Status& file) {
   std::map<FileId, std::set<std::string>> entries;
   for (const std::string& path : hints.paths) {
     const Location location = locate_true_name(bounds_.context().places, path);
+    if (location.parent) location.await_other_changes();
     const auto there = bounds_.is_inside(location) ? location.status() : std::nullopt;
     const auto directory = there ? status_of(location.parent.get()) : std::nullopt;
     if (!directory || id_of(*there) != id_of(file) || there->stx_mnt_id != directory->stx_mnt_id) continue;
+    names.moving |= may_have_moved(file, *there);
     std::set<std::string>& beside = entries[id_of(*directory)];
     if (!beside.insert(location.name).second) continue;
     if (beside.size() > 1 && count_listed(location.parent.get(), beside) < beside.size()) {

@@ -18,6 +18,7 @@ class LinkCensus {
 
   struct Names {
     std::vector<std::string> paths;  // Each is another directory entry, and leads to the file now.
+    bool moving = false;             // They changed while they were counted, so count again.
     bool settled = false;            // A walk would find no more.
     std::size_t unseen = 0;          // Those that this job made, in directories that it has closed since.
     std::string closed;              // A directory of the user's that could not be listed, and may hold more.

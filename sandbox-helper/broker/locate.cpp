@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <cstdio>
 #include <map>
 #include <ranges>
 
@@ -14,6 +15,7 @@
 #include "common/base/path.hpp"
 #include "common/base/pending_path.hpp"
 #include "common/base/text.hpp"
+#include "sandbox-helper/supervisor/process_tree.hpp"
 
 namespace beneath::broker {
 namespace {
@@ -140,7 +142,17 @@ class CallerResolver {
     std::string target;
     if (name == "self" || name == "thread-self") target = cat(TRY(call_.process()));
     if (name == "thread-self") target += cat("/task/", call_.tid());
+    if (target.empty()) TRY(require_own_process());
     return !TRY(pending_.follow(link.get(), std::move(target))).empty();
+  }
+
+  // The kernel would let us into our own descriptors, and into those of the helper's other jobs.
+  Result<> require_own_process() const {
+    const std::string directory = TRY(read_link(AT_FDCWD, path_of_fd(current_.get())));
+    const auto parts = split(directory, '/');
+    const auto process = parts.size() > 1 ? parse_number<pid_t>(parts[1]) : std::nullopt;
+    const bool own = !process || *process == TRY(call_.process()) || descends_from(*process, ::getpid());
+    return own ? Result<>() : error(EACCES);
   }
 
   Result<> enter(const std::string& name) {
@@ -170,6 +182,8 @@ Result<Location> locate_restricted(const Places& places, const Fd& start, std::s
     const Parts parts(text);
     const Fd parent = open_resolved(start.get(), (parts.directory + ".").c_str(), O_PATH, 0, resolve);
     if (!parent) return error(errno);
+    // Its directory has turned up since.
+    if (parts.is_dots()) continue;
     const auto dangling = read_link(parent.get(), parts.name);
     if (!dangling) return locate_in(places, parent, parts);
     text = dangling->starts_with('/') ? *dangling : parts.directory + *dangling;
@@ -209,6 +223,11 @@ Location locate_true_name(const Places& places, const std::string& path) {
   return {open_by_true_name(places, std::string(parent_of(path))), std::string(last_component(path)), false, path};
 }
 
+void Location::await_other_changes() const {
+  // It always fails, but only once it has the directory's lock.
+  ::renameat2(parent.get(), name.c_str(), parent.get(), name.c_str(), RENAME_NOREPLACE);
+}
+
 Result<> Location::hold() {
   if (!object) object = TRY(open_at(parent.get(), name, O_PATH | O_NOFOLLOW | (trailing_slash ? O_DIRECTORY : 0)));
   return {};
@@ -238,7 +257,7 @@ Result<Location> locate(TrappedCall& call, const Places& places, int directory, 
     if (auto plain = locate_plainly(call, places, directory, parts, last)) return std::move(*plain);
   }
   Fd start = TRY(call.open_place(text.starts_with('/') && (resolve & RESOLVE_IN_ROOT) == 0 ? AT_FDCWD : directory));
-  if (resolve != 0) return locate_restricted(places, start, text, last, resolve);
+  if (resolve != 0) return locate_restricted(places, start, text, last, resolve | RESOLVE_NO_MAGICLINKS);
   if (!text.starts_with('/') && !S_ISDIR(status_of(start.get()).value_or(Status{}).stx_mode)) return error(ENOTDIR);
   return CallerResolver(call, places, std::move(start), text).run(last);
 }

@@ -32,6 +32,9 @@ struct Location {
   std::string spelled() const { return trailing_slash ? name + "/" : name; }
   // Sets `object`, if that is not set yet.
   Result<> hold();
+  // Waits until any change of a name in `parent` that is under way has ended. Programs of the host take none of our
+  // locks.
+  void await_other_changes() const;
   std::optional<Status> status() const {
     return object ? status_of(object.get()) : status_of(parent.get(), name.c_str());
   }

@@ -6,6 +6,7 @@ helper_sources += files(
   'broker.cpp',
   'commit.cpp',
   'direct_calls.cpp',
+  'domain_thread.cpp',
   'endpoints.cpp',
   'fifos.cpp',
   'file_calls.cpp',

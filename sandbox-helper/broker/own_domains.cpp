@@ -1,7 +1,6 @@
 #include "sandbox-helper/broker/own_domains.hpp"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/syscall.h>
 
 #include <set>
@@ -22,28 +21,6 @@ rlim_t limit_of(pid_t thread) {
 }
 
 bool is_alive(const Fd& proc) { return ::faccessat(proc.get(), "fd", F_OK, 0) == 0; }
-
-// A domain cannot be left, so each use takes a thread.
-CallResult on_new_thread(const std::function<CallResult()>& act) {
-  CallResult result;
-  std::function<void()> body = [&] { result = act(); };
-  const auto run = [](void* function) -> void* {
-    (*static_cast<std::function<void()>*>(function))();
-    return nullptr;
-  };
-  pthread_t thread{};
-  if (::pthread_create(&thread, nullptr, run, &body) != 0) return error(ENOMEM);
-  ::pthread_join(thread, nullptr);
-  return result;
-}
-
-template <class Domain>
-Result<> enter(const Domain* domain) {
-  if (domain == nullptr) return {};
-  TRY(enter(domain->outer.get()));
-  TRY(relay(::syscall(SYS_landlock_restrict_self, domain->ruleset.get(), 0)));
-  return {};
-}
 
 }  // namespace
 
@@ -77,13 +54,12 @@ void OwnDomains::drop_unused() {
 CallResult OwnDomains::restrict_self(TrappedCall& call) {
   // This form only changes what is logged.
   if (call.arg(0) == -1) return proceed();
-  Fd ruleset = TRY(rulesets_.find(call, call.arg(0), EBADFD));
+  const Fd ruleset = TRY(rulesets_.find(call, call.arg(0), EBADFD));
   const TrappedCall::State caller = TRY(call.state());
   // What the kernel will refuse must leave no mark.
   if (::syscall(SYS_landlock_restrict_self, -2, call.arg(1)) != 0 && errno != EBADF) return error(errno);
   const std::lock_guard lock(mutex_);
-  const auto domain = std::make_shared<const Domain>(Domain{std::move(ruleset), domain_of(call.tid())});
-  TRY(on_new_thread([&] { return enter(domain.get()).map([] { return Reply{}; }); }));
+  const Shared domain = TRY(DomainThread::enter(domain_of(call.tid()).get(), ruleset.get()));
 
   drop_unused();
   by_thread_.erase(call.tid());
@@ -115,8 +91,7 @@ CallResult OwnDomains::run(TrappedCall& call, const std::function<CallResult()>&
   const Shared domain = find(call.tid());
   // A caller that has died has no limit to read.
   if (!call.is_waiting()) return error(ESRCH);
-  if (!domain) return act();
-  return on_new_thread([&] { return enter(domain.get()).and_then(act); });
+  return domain ? domain->run(act) : act();
 }
 
 }  // namespace beneath::broker

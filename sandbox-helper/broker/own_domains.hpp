@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "sandbox-helper/broker/anonymous_files.hpp"
+#include "sandbox-helper/broker/domain_thread.hpp"
 
 namespace beneath::broker {
 
@@ -25,11 +26,7 @@ class OwnDomains {
   Result<> permit_new_limit(pid_t target);
   CallResult run(TrappedCall& call, const std::function<CallResult()>& act);
 
-  struct Domain {
-    Fd ruleset;
-    std::shared_ptr<const Domain> outer;
-  };
-  using Shared = std::shared_ptr<const Domain>;
+  using Shared = std::shared_ptr<DomainThread>;
   // Null for a thread that has entered none.
   Shared find(pid_t thread);
 

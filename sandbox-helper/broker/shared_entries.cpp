@@ -58,7 +58,8 @@ CallResult make_from_spare(TrappedCall& call, const Bounds& bounds, const Mutati
     return reply;
   };
   CallResult result = place();
-  if (!result) ::renameat(shared.slot(), spare->c_str(), shared.slot(), SharedDirs::spent_name(mode & S_IFMT).c_str());
+  if (!result)
+    ::renameat(shared.slot(), spare->c_str(), shared.slot(), SharedDirs::spent_name(shared.slot(), *spare).c_str());
   return result;
 }
 
@@ -70,7 +71,7 @@ CallResult drop_name(TrappedCall& call, const Bounds& bounds, const Mutation& mu
   const mode_t type = entry.file->stx_mode & S_IFMT;
   if (type != S_IFDIR && entry.file->stx_nlink > 1) return plainly();
   const bool reusable = is_in_temp(bounds, entry) && needs_rule(type);
-  const std::string spent = SharedDirs::spent_name(type);
+  const std::string spent = SharedDirs::spent_name(parent, entry.name);
 
   const auto* remove = mutation.as<Remove>();
   if (reusable && type == S_IFDIR && remove != nullptr && remove->flags == AT_REMOVEDIR && !call.has_own_domain()) {
@@ -95,15 +96,31 @@ std::optional<CallResult> apply_in_shared(TrappedCall& call, const Bounds& bound
   const auto& [to, from] = site;
   const auto* rename = mutation.as<Rename>();
   const bool exchange = rename != nullptr && rename->flags == RENAME_EXCHANGE;
-  if (!bounds.is_shared_entry(to) && !(exchange && bounds.is_shared_entry(from))) return std::nullopt;
+  if (!bounds.is_shared_entry(to) && !bounds.is_shared_entry(from)) return std::nullopt;
   if (!mutation.is_on_names() && !creates_name(mutation, to)) return std::nullopt;
 
-  // Only a spare can be read there. Programs answer this by copying, as when /tmp is another filesystem.
-  const auto lacks_rule = [&](const Entry& moved, const Entry& onto) {
-    return moved.file && needs_rule(moved.file->stx_mode & S_IFMT) && is_in_temp(bounds, onto) &&
-           !is_in_temp(bounds, moved);
-  };
-  if (lacks_rule(from, to) || (exchange && lacks_rule(to, from))) return error(EXDEV);
+  // A program of the host that writes to a name in such a directory would follow it, wherever it leads.
+  if (bounds.is_shared_entry(to) && (mutation.is<MakeSymlink>() || from.is(S_IFLNK)) && !to.status()) {
+    bounds.log().note(Denial::Kind::not_served, mutation.operation, to.path,
+                      "without namespaces, a symlink there could mislead the host's programs; use $TMPDIR");
+    return error(EPERM);
+  }
+  if (from.file && parent_of(from.path) != parent_of(to.path)) {
+    // Only a spare can be read in /tmp, and only there is it found again. Programs answer this by copying, as when
+    // /tmp is another filesystem.
+    const std::string_view directory = parent_of(from.path);
+    const bool goes_below = rename != nullptr && !exchange && !bounds.is_shared_entry(to) &&
+                            bounds.context().places.writable_around(to.path)->path == directory &&
+                            (from.is(S_IFDIR) || from.file->stx_nlink == 1);
+    const bool enters = bounds.is_shared_entry(to) && !bounds.is_shared_entry(from) && !exchange && !from.is(S_IFLNK) &&
+                        !(is_in_temp(bounds, to) && needs_rule(from.file->stx_mode & S_IFMT));
+    if (!goes_below && !enters) return error(EXDEV);
+    if (goes_below) {
+      CallResult result = plainly();
+      if (result) bounds.context().shared->disown(to.parent.get(), to.name);
+      return result;
+    }
+  }
   if (is_in_temp(bounds, to) && needs_rule(requested_mode(mutation, to) & S_IFMT)) {
     return make_from_spare(call, bounds, mutation, to, plainly);
   }

@@ -17,7 +17,7 @@
 namespace beneath {
 namespace {
 
-// A slot holds "spare/TYPE-INDEX", "spent/TYPE-RANDOM" and a record "own/ID" for each entry.
+// A slot holds "spare/TYPE-INDEX", "spent/TYPE-INODE" and a record "own/ID" for each entry.
 constexpr mode_t kGivenBack = S_IRWXU;
 constexpr mode_t kInUse = S_IRWXU | S_ISVTX;
 constexpr std::array<mode_t, 3> kSpareTypes{S_IFREG, S_IFDIR, S_IFIFO};
@@ -155,9 +155,19 @@ void SharedDirs::disown(int directory, const std::string& name) const {
   ::unlinkat(slot(), record_of(directory, name).c_str(), 0);
 }
 
-std::string SharedDirs::spent_name(mode_t type) { return cat("spent/", letter_of(type), '-', random_name(12)); }
+std::string SharedDirs::spent_name(int directory, const std::string& name) {
+  const auto status = broker::status_of(directory, name.c_str()).value_or(broker::Status{});
+  return cat("spent/", letter_of(status.stx_mode & S_IFMT), '-', status.stx_ino);
+}
+
+bool SharedDirs::is_spent(int file) const {
+  const auto status = broker::status_of(file);
+  const auto spent = broker::status_of(slot(), spent_name(file, "").c_str());
+  return status && spent && broker::id_of(*status) == broker::id_of(*spent) && spent->stx_nlink == 1;
+}
 
 void SharedDirs::free_space(const std::string& spent) const {
+  if (is_held(slot(), spent, S_IFREG)) return;
   const std::string taken = "spent/taken-" + random_name(12);
   if (::renameat(slot(), spent.c_str(), slot(), taken.c_str()) != 0) return;
   if (!is_held(slot(), taken, S_IFREG)) (void)open_at(slot(), taken, O_WRONLY | O_TRUNC | O_NOFOLLOW);
@@ -168,6 +178,7 @@ Result<std::string> SharedDirs::take_spare(mode_t type) const {
   // Each is claimed by renaming it, since the other jobs of this helper take them too.
   const std::string taken = "spent/taken-" + random_name(12);
   const auto take = [&](const std::string& name, bool used) {
+    if (used && is_held(slot(), name, type)) return false;
     if (::renameat(slot(), name.c_str(), slot(), taken.c_str()) != 0) return false;
     note_own(slot(), taken);
     const bool held = used && is_held(slot(), taken, type);

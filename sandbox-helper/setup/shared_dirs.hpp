@@ -38,7 +38,9 @@ class SharedDirs {
   // Sets an empty inode of this S_IFMT type aside under a new name in the slot. ENOSPC if none is left.
   Result<std::string> take_spare(mode_t type) const;
   // A name in the slot for an inode that is to be used again, once nobody has it open.
-  static std::string spent_name(mode_t type);
+  static std::string spent_name(int directory, const std::string& name);
+  // Whether that is the only name that the file has.
+  bool is_spent(int file) const;
   // Empties a spent file now, unless somebody has it open.
   void free_space(const std::string& spent) const;
 

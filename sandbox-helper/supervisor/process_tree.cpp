@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include <csignal>
+#include <utility>
 
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
@@ -55,12 +56,17 @@ std::optional<Kin> kin_of(pid_t pid) {
 }
 
 bool descends_from(pid_t pid, pid_t ancestor) {
-  for (pid_t current = pid; current > 1;) {
-    const auto kin = kin_of(current);
-    if (!kin && current == pid) return false;
-    // A process on the way may have just been reaped, and its children moved up.
-    current = kin ? kin->parent : pid;
-    if (kin && current == ancestor) return true;
+  for (pid_t current = pid, child = 0; current > 1;) {
+    if (const auto kin = kin_of(current)) {
+      if (kin->parent == ancestor) return true;
+      child = std::exchange(current, kin->parent);
+      continue;
+    }
+    // It may have just been reaped, and its children moved up. If not, it is hidden from us, and none of ours is.
+    const auto moved = child != 0 ? kin_of(child) : std::nullopt;
+    if (child == 0 || (moved && moved->parent == current)) return false;
+    current = pid;
+    child = 0;
   }
   return false;
 }

@@ -195,6 +195,8 @@ def restrict(rights, allowed):
     ruleset = libc.syscall(444, struct.pack("Q", rights), 8, 0)
     assert libc.syscall(445, ruleset, 1, struct.pack("=Qi", rights, os.open(allowed, os.O_PATH)), 0) == 0
     assert libc.prctl(38, 1, 0, 0, 0) == 0 and libc.syscall(446, ruleset, 0) == 0
+    # This comes too late to count.
+    assert libc.syscall(445, ruleset, 1, struct.pack("=Qi", rights, os.open("/", os.O_PATH)), 0) == 0
     os.close(ruleset)
 def refused(act, *arguments):
     try:
@@ -444,4 +446,38 @@ job_the_supervisor_is_filtered() {
   local own
   own=$(awk '/^Seccomp_filters/ { print $2 }' /proc/self/status)
   same $((own + 1)) awk '/^Seccomp_filters/ { print $2 }' "/proc/$(supervisor_of "$job")/status"
+}
+
+job_the_brokers_descriptors_cannot_be_named() {
+  fails 'Permission denied' beneath run -- python3 -Sc 'import os
+for fd in range(3, 40):
+    try:
+        os.chmod(f"/proc/{os.getppid()}/fd/{fd}", 0o751)
+    except FileNotFoundError:
+        pass'
+  same '' find . -perm 751
+}
+
+job_a_name_that_the_host_swaps_leads_no_write_outside() {
+  echo kept >"$OUT/store"
+  start python3 -Sc 'import ctypes, os, sys
+libc = ctypes.CDLL(None)
+open("ready", "w").close()
+while True:
+    for name in "a", "b":
+        if os.path.exists(name):
+            os.unlink(name)
+    open("a", "a").close()
+    os.link(sys.argv[1], "b")
+    for _ in range(50):
+        libc.renameat2(-100, b"a", -100, b"b", 2)' "$OUT/store"
+  trap 'kill "$job"' EXIT
+  beneath run -- python3 -Sc 'import os
+for _ in range(300):
+    try:
+        with open("a", "a") as file:
+            file.write("x")
+    except OSError:
+        pass' 2>/dev/null
+  same kept cat "$OUT/store"
 }

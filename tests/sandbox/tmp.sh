@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2016,SC2154,SC2317
+# shellcheck shell=bash disable=SC2016,SC2154,SC2164,SC2317
 # A run has entries of its own in /tmp, with namespaces or without, and none of the host's.
 
 T=/tmp/own-$$-$SRANDOM
@@ -11,7 +11,7 @@ job_entries_of_every_kind() {
     cp /bin/echo $T.exe; $T.exe ran
     mkdir -p $T.d/e; echo >$T.d/e/f; ls $T.d/e
     mkfifo $T.p; echo through >$T.p & cat $T.p
-    ln -s $T.a $T.s; ln $T.a $T.h; mv $T.h $T.i; cat $T.s | cmp - $T.i; cat $T.i
+    ln -s $T.a $T.d/s; ln $T.a $T.h; mv $T.h $T.i; cat $T.d/s | cmp - $T.i; cat $T.i
     stat -c %a $T.a $T.d | xargs'
   none_left
 }
@@ -26,6 +26,7 @@ job_entries_move_in_and_out() {
 job_removed_entries_make_room() {
   in_tmp 'for i in {1..60}; do
       echo $i >$T.f; sed -i s/^/n/ $T.f; [[ $(<$T.f) == n$i ]]; rm $T.f; mkdir $T.d; touch $T.d/$i; [[ $(ls $T.d) == $i ]]; rm -r $T.d
+      echo $i >$T.f; mv $T.f out
     done'
   # Not while they are in use.
   same $'kept\nnew' in_tmp 'echo kept >$T.f; exec 3<$T.f; rm $T.f; echo new >$T.g; cat - $T.g <&3'
@@ -55,6 +56,47 @@ job_the_hosts_entries_stay_closed() {
   wait "$job"
   grep -q "$closed" said
   same decoy cat "$T.late"
+}
+
+job_a_file_that_the_host_removes_stays_closed() {
+  python3 -S - "$T" "/dev/shm/${T##*/}" <<'END'
+import os, subprocess, sys
+attempt = """import os, sys
+try:
+    held = os.open(sys.argv[1], os.O_PATH)
+except FileNotFoundError:
+    held = -1
+print(flush=True)
+input()
+for act in lambda path: os.write(os.open(path, os.O_RDWR), b"x"), lambda path: os.truncate(path, 1), lambda path: os.chmod(path, 0o777):
+    try:
+        act(f"/proc/self/fd/{held}")
+    except (PermissionError, FileNotFoundError):
+        pass"""
+for path in sys.argv[1:]:
+    for prefix, changed in ([], True), (["beneath", "run", "--"], False):
+        with open(path, "w+") as file:
+            print("decoy", file=file, flush=True)
+            before = os.fstat(file.fileno()).st_mode, "decoy\n"
+            run = subprocess.Popen(prefix + ["python3", "-Sc", attempt, path], stdin=-1, stdout=-1)
+            run.stdout.readline()
+            os.unlink(path)
+            run.communicate(b"\n")
+            file.seek(0)
+            assert run.returncode == 0 and ((os.fstat(file.fileno()).st_mode, file.read()) != before) == changed
+END
+  # The run's own is as usable as ever.
+  same $'a\nb' in_tmp 'exec 3<>$T.f; rm $T.f; touch other; echo a >&3; echo b >>/dev/fd/3; chmod 600 /dev/fd/3; cat /dev/fd/3'
+}
+
+job_no_symlink_is_left_for_the_hosts_programs() {
+  if [[ $SHAPE == full ]]; then
+    in_tmp 'ln -s $OUT/file $T.link'
+  else
+    fails 'could mislead' in_tmp 'ln -s $OUT/file $T.link'
+    fails 'Operation not permitted' in_tmp 'mkdir $T.d; ln -s $OUT/file $T.d/link; mv $T.d/link $T.link'
+    fails 'Operation not permitted' in_tmp 'mkdir $T.d; ln -s $OUT/file $T.d/link; echo >$T.link; mv $T.d/link $T.link'
+  fi
 }
 
 job_another_runs_entries_stay_closed() {
