@@ -110,7 +110,7 @@ Result<> check_entry(const CarryEntry& entry) {
   for (const std::string_view place : split(entry.places, ' ')) {
     const bool is_path = place.starts_with("~/") && place.size() > 2 && normalize(place.substr(1)) == place.substr(1) &&
                          parent_of(place).find('*') == std::string_view::npos;
-    if (!is_path && !(place.starts_with('$') && place.size() > 2)) {
+    if (!is_path && (!place.starts_with('$') || place.size() <= 2)) {
       return fail(Code::invalid_config, cat("'", place, "' must be a plain path that starts with ~/, or $NAME"));
     }
   }

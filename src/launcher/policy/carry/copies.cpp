@@ -173,8 +173,10 @@ void Copies::add_file(const std::string& path, const Rule& rule, bool always) {
     }
     return note_left_out(view_.spec, where, tree.left_out);
   }
-  if (source == nullptr && !(always && (rule.brief || !rule.set.children.empty() || !adopted(rule).children.empty())))
-    return;
+  const auto has_own_content = [&] {
+    return rule.brief || !rule.set.children.empty() || !adopted(rule).children.empty();
+  };
+  if (source == nullptr && (!always || !has_own_content())) return;
   if (rule.format != nullptr) return add_settings(path, source, where, rule);
   bool had_credential = false;
   const std::string text = source != nullptr ? cleaned_text(source->text, rule, had_credential) : "";

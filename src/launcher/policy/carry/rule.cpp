@@ -139,7 +139,7 @@ Result<Rule> Rule::parse(std::string_view json) {
   if (fields.kind != Node::Kind::table) return fail(Code::invalid_config, "expected an object in { }");
   Rule rule;
   for (const Node& field : fields.children) TRY(read_field(rule, field));
-  if (rule.format == nullptr && !(rule.patterns.empty() && rule.set.children.empty())) {
+  if (rule.format == nullptr && (!rule.patterns.empty() || !rule.set.children.empty())) {
     return fail(Code::invalid_config, "a file whose keys are named needs a \"format\"");
   }
   return rule;
