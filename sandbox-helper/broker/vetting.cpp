@@ -109,6 +109,13 @@ std::optional<CallResult> Vetting::make(TrappedCall& call, const Mutation& mutat
                           : copies                       ? may_replace(site.at, ruling, let_go)
                                                          : vet_in_place(mutation, site.at, let_go);
   if (!allowed) return std::nullopt;
+  if (!*allowed && copies && rename != nullptr && allowed->error().code == Code::protected_path) {
+    // The program is about to remove its draft, which may hold a choice of the user's.
+    if (const auto draft = content_of(site.from)) {
+      turn_down(site.at.path, *draft, allowed->error().message);
+      return error(EACCES);
+    }
+  }
   if (!*allowed) return failure(site.at, allowed->error());
   if (!copies) return call.as_caller([&] { return make_(mutation, site); });
 

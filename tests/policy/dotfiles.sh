@@ -83,10 +83,10 @@ job_fresh_each_run() {
 
 # Claude Code saves the choice by renaming a draft over the workspace's local settings.
 job_dont_ask_again() {
-  put .claude/settings.local.json <<<'{}'
+  mkdir .claude
   put draft <<<'{"permissions": {"allow": ["Bash(make test)"]}}'
   fails 'Permission denied' inside --profile claude 'mv draft .claude/settings.local.json'
-  same '{}' cat .claude/settings.local.json
+  [[ ! -e .claude/settings.local.json ]]
   has 'Bash(make test)' inside --profile claude 'cat ~/.claude/settings.json'
   fails 'No such file' inside --root "$OUT" --profile claude 'cat ~/.claude/settings.json'
   [[ ! -e ~/.claude ]]
