@@ -43,11 +43,14 @@ void Auditor::hold(int directory) {
 void Auditor::finish() {
   const std::lock_guard lock(mutex_);
   if (directories_.empty()) return;
-  Locks::Held held(locks_);
-  // Not even a sandbox that is stopped may keep this from happening.
-  for (const auto end = Clock::now() + 5s; !held.take_paths(true) && Clock::now() < end;)
-    std::this_thread::sleep_for(50us);
-  for (const auto& [id, directory] : directories_) audit(directory.get());
+  const auto end = Clock::now() + 5s;
+  for (const auto& [id, directory] : directories_) {
+    Locks::Held held(locks_);
+    const std::string path = read_link(AT_FDCWD, path_of_fd(directory.get())).value_or("/");
+    // Not even a sandbox that is stopped may keep this from happening.
+    while (!held.take_tree(path) && Clock::now() < end) std::this_thread::sleep_for(50us);
+    audit(directory.get());
+  }
   guard_.outdate_table();
 }
 

@@ -89,17 +89,12 @@ CallResult Committer::commit(TrappedCall& call, const Mutation& mutation, const 
 Committer::Attempt Committer::attempt(Progress& progress, const Otherwise& elsewhere) {
   const Mutation& mutation = progress.mutation;
   Locks::Held held(locks_);
-  if (!held.take_paths(progress.alone)) return std::nullopt;
-
   Survey found = survey(progress.call, bounds_, mutation, progress.file);
   if (auto* settled = std::get_if<CallResult>(&found)) return std::move(*settled);
-  if (auto* other = std::get_if<Elsewhere>(&found)) {
-    held.release();
-    return elsewhere(std::move(other->entry));
-  }
+  if (auto* other = std::get_if<Elsewhere>(&found)) return elsewhere(std::move(other->entry));
   Site& site = std::get<Site>(found);
   progress.path = site.at.path;
-  if (!lock_files(progress, site, held)) return std::nullopt;
+  if (!lock_site(progress, site, held)) return std::nullopt;
 
   Ruling ruling = guard_.judge(mutation, site);
   auditor_.note_way(ruling);
@@ -111,8 +106,9 @@ Committer::Attempt Committer::attempt(Progress& progress, const Otherwise& elsew
     return begun ? Attempt() : Attempt(guard_.refuse(mutation.operation, site.at.path, begun.error().message));
   }
   // A directory of /tmp is removed by moving it, so nothing may be made in it meanwhile.
-  ruling.must_be_alone |= mutation.is<Remove>() && site.at.is(S_IFDIR) && bounds_.is_shared_entry(site.at);
-  if (ruling.must_be_alone && !std::exchange(progress.alone, true)) return std::nullopt;
+  if (mutation.is<Remove>() && site.at.is(S_IFDIR) && bounds_.is_shared_entry(site.at))
+    ruling.trees.push_back(site.at.path);
+  if (std::exchange(progress.trees, ruling.trees) != ruling.trees) return std::nullopt;
   if (const auto within = obey_size_limit(progress.call, mutation, site.at); !within) return Failure(within.error());
 
   // A file that is itself a grant was named by the user, other names and all.
@@ -135,11 +131,15 @@ Committer::Attempt Committer::attempt(Progress& progress, const Otherwise& elsew
   return result;
 }
 
-bool Committer::lock_files(const Progress& progress, Site& site, Locks::Held& held) {
+bool Committer::lock_site(const Progress& progress, Site& site, Locks::Held& held) const {
   const bool alone = progress.mutation.is_on_names() || progress.copy.has_value();
-  return std::ranges::all_of(std::array{&site.at, &site.from}, [&](Entry* entry) {
+  const auto lock_entry = [&](Entry* entry) {
+    if (!entry->path.empty() && !(held.take_path(entry->path) && has_same_path(bounds_.context().places, *entry)))
+      return false;
     return !entry->file || (held.take_file(*entry->file, alone) && is_still_there(*entry));
-  });
+  };
+  return std::ranges::all_of(progress.trees, [&](const std::string& top) { return held.take_tree(top); }) &&
+         std::ranges::all_of(std::array{&site.at, &site.from}, lock_entry);
 }
 
 CallResult Committer::refusal(const Progress& progress, const Entry& entry, Ruling ruling) {

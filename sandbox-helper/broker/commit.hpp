@@ -20,7 +20,7 @@ class Committer {
  public:
   Committer(Bounds& bounds, const Alarm& alarm)
       : bounds_(bounds),
-        locks_(bounds.context().lock_file.get()),
+        locks_(bounds.context().lock_file.get(), bounds.context().spec.root()),
         guard_(bounds.context(), bounds.log()),
         versions_(guard_, locks_, alarm),
         vetting_(guard_, versions_, std::bind_front(&Committer::make_own, this)),
@@ -43,8 +43,8 @@ class Committer {
   struct Progress {
     TrappedCall& call;
     const Mutation& mutation;
-    Fd file;  // The subject, if the call names it by a descriptor alone.
-    bool alone = false;
+    Fd file;                         // The subject, if the call names it by a descriptor alone.
+    std::vector<std::string> trees;  // In which no other change may be under way.
     bool has_walked = false;
     std::optional<PrivateCopy> copy;
     std::string path;
@@ -53,7 +53,7 @@ class Committer {
   using Attempt = std::optional<CallResult>;
 
   Attempt attempt(Progress& progress, const Otherwise& elsewhere);
-  static bool lock_files(const Progress& progress, Site& site, Locks::Held& held);
+  bool lock_site(const Progress& progress, Site& site, Locks::Held& held) const;
   CallResult refusal(const Progress& progress, const Entry& entry, Ruling ruling);
   Attempt make_vetted(Progress& progress, const Site& site, const Ruling& ruling, Locks::Held& held);
   // What vetting has allowed, and what the broker does by itself about protected names.

@@ -49,6 +49,12 @@ class DenialLog {
     }
   }
 
+  // For what turns out to have been no denial.
+  void withdraw(Denial::Kind kind, std::string_view target) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(kept_, [&](const Denial& denial) { return denial.kind == kind && denial.target == target; });
+  }
+
   void move_into(Outcome& outcome) {
     const std::lock_guard lock(mutex_);
     outcome.denials = std::move(kept_);

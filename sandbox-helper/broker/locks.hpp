@@ -2,20 +2,21 @@
 
 #include <sys/types.h>
 
-#include <map>
+#include <list>
 #include <mutex>
-#include <vector>
+#include <string>
 
 #include "sandbox-helper/broker/locate.hpp"
 
 namespace beneath::broker {
 
 // Keeps what was judged true until it has been acted on, among all the threads of all the brokers of one workspace.
-// The locks are bytes of a file that commands cannot open. Nothing here waits, and changes of different files never
-// conflict, so a broker that is slow or stopped holds up nothing but the file that it has in hand.
+// The locks are ranges of a file that commands cannot open: a byte for each file, and for each path a range within its
+// directory's. Nothing here waits, and changes of different things do not conflict, so a broker that is slow or stopped
+// holds up nothing but what it has in hand.
 class Locks {
  public:
-  explicit Locks(int file) : file_(file) {}
+  Locks(int file, std::string root) : file_(file), root_(std::move(root)) {}
 
   // The locks of one attempt at a change. Each call returns false if another attempt is in the way.
   class Held {
@@ -24,27 +25,35 @@ class Locks {
     Held(Held&&) = delete;
     ~Held() { release(); }
 
-    // Every change shares this one, from before it looks at a path. A move of a directory that could give another
-    // change's path a protected meaning takes it alone.
-    bool take_paths(bool alone) { return take(0, alone); }
+    // For a path that a change is judged by. Any number of changes may have it.
+    bool take_path(std::string_view path);
+    // For a change that gives the paths at and below `top` a new meaning, as the move of a directory does.
+    bool take_tree(std::string_view top);
     // Taken alone to add, move or remove one of the file's names, and shared to rely on them.
     bool take_file(const Status& file, bool alone);
     void release();
 
    private:
-    bool take(off_t byte, bool alone);
     Locks& locks_;
-    std::vector<off_t> bytes_;
+    bool holds_any_ = false;
   };
 
  private:
-  static constexpr int kAlone = -1;
-  bool set(short type, off_t start, off_t length) const;
+  struct Range {
+    off_t start;
+    off_t end;
+    bool alone = false;
+    const Held* holder = nullptr;
+  };
+  Range range_of(std::string_view path) const;
+  bool take(const Range& wanted);
+  bool set(short type, off_t start, off_t end) const;
 
   const int file_;
-  // A record lock is a whole process's, so its threads keep count.
+  const std::string root_;
+  // A record lock is a whole process's, so its threads keep their own list. It is sorted by start.
   std::mutex mutex_;
-  std::map<off_t, int> holders_;
+  std::list<Range> held_;
 };
 
 }  // namespace beneath::broker

@@ -31,7 +31,7 @@ Ruling judge_mkdir(ProtectedNames& names, const Entry& entry) {
   if (ruling.kind != Kind::allow || git::fold_case(entry.name) != ".git") return ruling;
   if (tree_of(names.table(), entry.path).empty() || is_unprotected(names.table(), entry.path)) return ruling;
   const auto rule = names.forbids_checkout(parent_of(entry.path), entry.path);
-  return rule ? refusal(entry, *rule) : Ruling{.must_be_alone = true};
+  return rule ? refusal(entry, *rule) : Ruling{.trees = {std::string(parent_of(entry.path))}};
 }
 
 Ruling judge_symlink(ProtectedNames& names, const MakeSymlink& link, const Entry& entry) {
@@ -76,7 +76,9 @@ Ruling judge_move(ProtectedNames& names, const Entry& from, const Entry& to) {
   const bool directory = from.is(S_IFDIR);
   const auto rule = names.forbids_move(from.path, to.path, from.file->stx_mode & S_IFMT);
   // A path is judged by the checkouts that it leads through, and any directory may hold one.
-  if (!rule) return {.must_be_alone = directory};
+  const bool is_git_dir = git::fold_case(to.name) == ".git";
+  if (!rule && directory) return {.trees = {from.path, is_git_dir ? std::string(parent_of(to.path)) : to.path}};
+  if (!rule) return {};
   if (rule == kRecordRule || names.forbids(from.path, directory ? Change::remove_directory : Change::remove))
     return refusal(from, *rule);
   if (directory && names.must_be_copied(from.path, to.path) && !names.forbids(to.path, Change::make_directory)) {
@@ -98,7 +100,7 @@ Ruling judge_rename(ProtectedNames& names, const Rename& rename, const Site& sit
   Ruling there = judge_move(names, from, to);
   if (!exchange || there.kind != Kind::allow) return there;
   Ruling back = judge_move(names, to, from);
-  back.must_be_alone |= there.must_be_alone;
+  back.trees.insert(back.trees.end(), there.trees.begin(), there.trees.end());
   return back;
 }
 
@@ -129,6 +131,14 @@ std::chrono::nanoseconds processor_time() {
 
 }  // namespace
 
+std::string tree_concerned(const Table& table, const std::string& path, Need need) {
+  const std::string_view directory = parent_of(path);
+  if (need == Need::git_pointer || need == Need::common_pointer) return std::string(directory);
+  if (need != Need::inert_config || directory == table.common_dir || directory == table.git_dir) return path;
+  // By core.worktree, a config makes a checkout of some directory.
+  return last_component(directory) == ".git" ? std::string(parent_of(directory)) : "/";
+}
+
 NameGuard::Names NameGuard::names() {
   std::unique_lock lock(mutex_);
   // The helper has checked the globs, which are all that can fail.
@@ -156,9 +166,13 @@ void NameGuard::outdate_table() const {
 Ruling NameGuard::judge(const Mutation& mutation, const Site& site) {
   const Names locked = names();
   Ruling ruling = judge_change(locked.rules, mutation, site);
-  ruling.must_be_alone |= ruling.kind == Kind::vet;
+  if (ruling.kind == Kind::vet) {
+    // A link is judged by what it leads to, anywhere.
+    ruling.trees.push_back(mutation.is<MakeSymlink>() ? "/"
+                                                      : tree_concerned(locked->table(), site.at.path, ruling.to_put));
+  }
   ruling.near_repositories = locked->scanner().take_near_repositories();
-  ruling.outdates_table = ruling.must_be_alone;
+  ruling.outdates_table = !ruling.trees.empty();
   for (const Entry* entry : {&site.at, &site.from}) {
     if (!entry->parent) continue;
     const std::string name = git::fold_case(entry->name);

@@ -24,12 +24,16 @@ struct Ruling {
   Need to_put = Need::nothing;  // For what it leaves at its subject.
   // Set if it takes a file away from a protected name, whose version must then be noted.
   std::optional<Need> to_remove;
-  // It gives the paths that other changes have been judged by a new meaning, so none of those may be under way.
-  bool must_be_alone = false;
+  // It gives the paths in these trees a new meaning, or is judged by what they hold, so no other change may be under
+  // way there.
+  std::vector<std::string> trees;
   bool outdates_table = false;
   bool may_make_repository = false;            // Of the directory that holds its subject, or its source.
   std::vector<std::string> near_repositories;  // On its way. They lack only a valid HEAD.
 };
+
+// The tree whose content decides whether something with this need may be put at `path`.
+std::string tree_concerned(const Table& table, const std::string& path, Need need);
 
 // The broker's one way to the rules on protected names. Its questions change nothing. Safe for concurrent use.
 class NameGuard {

@@ -159,6 +159,9 @@ CallResult SocketCalls::listen(TrappedCall& call) {
   if (ip) {
     const Address bound = Address::of_socket(fd);
     context_.endpoints.add(fd, bound.text(), true);
+    // Whoever tried this port before was waiting for the run's own server.
+    for (const int family : {AF_INET, AF_INET6})
+      bounds_.log().withdraw(Denial::Kind::address, Address::loopback(family, bound.port()).text());
     // A listener for both families was given 127.0.0.1, and answers for [::1] too. Each key takes a descriptor.
     if (bound.family() == AF_INET6 && bound.text() == bound.as_ipv4_loopback().text()) {
       context_.endpoints.add(Fd(::fcntl(fd, F_DUPFD_CLOEXEC, 0)).get(), cat("both:", bound.port()), true);

@@ -49,6 +49,10 @@ void say(int stream, const std::string& line) {
   }
 }
 
+std::string path_of(const auto& staged) {
+  return join_path(read_link(AT_FDCWD, path_of_fd(staged.parent.get())).value_or("/"), staged.name);
+}
+
 }  // namespace
 
 std::optional<CallResult> Staging::open(TrappedCall& call, const Mutation& mutation, const Site& site,
@@ -117,7 +121,12 @@ void Staging::settle(TrappedCall* call, bool all) {
       if (call != nullptr) call->make_way();
       return all || (call != nullptr && call->is_waiting());
     };
-    if (!held.take_paths(true)) {
+    const std::string path = path_of(*staged);
+    const std::string tree = [&] {
+      const auto names = guard_.names();
+      return tree_concerned(names->table(), path, names->judge(path, Change::write).need);
+    }();
+    if (!held.take_tree(tree)) {
       const bool too_long = Clock::now() > start + kPatience;
       if (too_long && all) {
         guard_.log().note(Denial::Kind::not_served, "write", staged->name,
@@ -130,7 +139,7 @@ void Staging::settle(TrappedCall* call, bool all) {
       continue;
     }
     // It may have been opened again before we had the lock.
-    if (!is_due(*staged)) continue;
+    if (!is_due(*staged) || path_of(*staged) != path) continue;
     staged->slow = true;
     if (conclude(*staged, let_go)) {
       staged_.erase(staged);
@@ -144,7 +153,7 @@ void Staging::settle(TrappedCall* call, bool all) {
 // False if it has let go, after which `staged` may be gone.
 bool Staging::conclude(Staged& staged, const LetGo& let_go) {
   // Its directory may have been moved since, so it is judged anew.
-  const std::string path = join_path(read_link(AT_FDCWD, path_of_fd(staged.parent.get())).value_or("/"), staged.name);
+  const std::string path = path_of(staged);
   const Site site = site_of(staged.parent.get(), path);
   const Status status = status_of(staged.file.get()).value_or(Status{});
   ::lseek(staged.file.get(), 0, SEEK_SET);

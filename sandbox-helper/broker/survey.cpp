@@ -1,6 +1,7 @@
 #include "sandbox-helper/broker/survey.hpp"
 
 #include "common/base/file.hpp"
+#include "common/base/path.hpp"
 #include "common/base/text.hpp"
 #include "sandbox-helper/supervisor/process_tree.hpp"
 
@@ -185,6 +186,16 @@ Result<Location> locate_subject(TrappedCall& call, const Bounds& bounds, const c
   if (subject.may_be_empty && subject.path->empty()) return locate_object(places, TRY(call.open_place(subject.fd)));
   if (operation == nullptr) return locate(call, places, subject.fd, *subject.path, subject.last, subject.resolve);
   return bounds.find(call, operation, subject.fd, *subject.path, subject.last, subject.resolve);
+}
+
+bool has_same_path(const Places& places, const Entry& entry) {
+  if (!entry.parent) return true;
+  const std::string directory(parent_of(entry.path));
+  if (read_link(AT_FDCWD, path_of_fd(entry.parent.get())) == directory) return true;
+  // It may be spelled otherwise, or lie too deep for the kernel to name.
+  const Fd named = open_by_true_name(places, directory);
+  return named &&
+         id_of(status_of(named.get()).value_or(Status{})) == id_of(status_of(entry.parent.get()).value_or(Status{}));
 }
 
 bool is_still_there(Entry& entry) {

@@ -26,6 +26,8 @@ inline CallResult unlocated(const Error& cause) {
 
 // As Bounds::is_inside, but also for a file that can be reached only by its descriptor.
 bool is_in_writable_tree(const Bounds& bounds, const Entry& entry, bool creating = false);
+// Whether its directory is still where it was found.
+bool has_same_path(const Places& places, const Entry& entry);
 // Whether the name still leads to the file that was surveyed. If so, takes the file's status anew.
 bool is_still_there(Entry& entry);
 

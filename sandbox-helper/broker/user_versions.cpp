@@ -97,7 +97,7 @@ void UserVersions::tend() {
   if (!in_turn_ || Clock::now() < last_change_.load() + kRest) return;
   const std::unique_lock lock(mutex_, std::try_to_lock);
   Locks::Held held(locks_);
-  if (!lock || !held.take_paths(true)) return;
+  if (!lock || !held.take_tree("/")) return;
   in_turn_ = false;
   held.release();
   end(false);

@@ -316,7 +316,8 @@ while True:
   trap 'kill -CONT "$supervisor"; kill "$job"' EXIT
   for _ in {1..15}; do
     kill -STOP "$supervisor"
-    timeout -s KILL 30 beneath run -- bash -ec 'mkdir c; mv c d; echo x >d/f; ln d/f d/g; echo y >>d/g; rm -r d; echo z >>log'
+    timeout -s KILL 30 beneath run -- bash -ec 'mkdir c; mv c d; echo x >d/f; ln d/f d/g; echo y >>d/g; rm -r d; echo z >>log
+      git init -q r; git -C r config user.name x; rm -rf r'
     kill -CONT "$supervisor"
     sleep 0.003
   done
@@ -480,4 +481,15 @@ for _ in range(300):
     except OSError:
         pass' 2>/dev/null
   same kept cat "$OUT/store"
+}
+
+job_waiting_for_the_runs_own_server_is_no_denial() {
+  same '' eval 'beneath run -- python3 -S - 2>&1' <<'END'
+import socket
+server = socket.socket()
+server.bind(("127.0.0.1", 0))
+assert socket.socket().connect_ex(server.getsockname()) != 0
+server.listen()
+socket.socket().connect(server.getsockname())
+END
 }

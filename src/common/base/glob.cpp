@@ -293,6 +293,18 @@ bool Glob::matches(std::string_view path) const {
   });
 }
 
+bool Glob::singles_out(std::string_view directory) const {
+  if (name_only_ || !may_match_below(directory)) return false;
+  States beside(steps_.size());
+  beside.add(0);
+  run(directory.substr(0, directory.rfind('/') + 1), beside);
+  // No literal matches this, as it is no character.
+  States after_any_name(steps_.size());
+  advance(beside, kEndOfText - 1, after_any_name);
+  run("/", after_any_name);
+  return after_any_name.empty();
+}
+
 bool Glob::may_match_below(std::string_view directory) const {
   if (name_only_ || directory.empty() || directory == ".") return true;
   return in_either_form(directory, dialect_, [this](std::string_view text) {

@@ -24,6 +24,8 @@ class Glob {
   bool matches(std::string_view path) const;
   // Whether anything strictly below `directory` could match.
   bool may_match_below(std::string_view directory) const;
+  // Whether that is so for its name, where it would not be for just any name beside it.
+  bool singles_out(std::string_view directory) const;
   // Text that every match starts with, and ends with.
   const std::string& prefix() const { return prefix_; }
   const std::string& suffix() const { return suffix_; }

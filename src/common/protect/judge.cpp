@@ -131,8 +131,7 @@ class Case {
     if (!relative) return {};
     for (const Glob& glob : table_.protect) {
       // A link may not stand in for a directory that a glob names; under "**" any name would do, so none is refused.
-      const bool on_the_way =
-          link && glob.may_match_below(*relative) && !glob.may_match_below(join_path(parent_of(*relative), "\1"));
+      const bool on_the_way = link && glob.singles_out(*relative);
       if (on_the_way || covers(glob, *relative)) return {Need::users_version, kUserRule};
     }
     return {};
@@ -240,9 +239,8 @@ bool is_unprotected(const Table& table, std::string_view path) {
 bool may_hold_pins(const Table& table, std::string_view directory) {
   const std::string folded = git::fold_case(directory);
   const auto relative = relative_to(table.root, directory);
-  // What is protected whole passes any name that could be below it on to the judge.
-  return !range_below(table.pins, folded).empty() ||
-         !judge_by_place(table, join_path(directory, "\1"), Change::write).allowed() ||
+  // A link there would lead past whatever is pinned at the directory or around it.
+  return !range_below(table.pins, folded).empty() || !judge_by_place(table, directory, Change::make_link).allowed() ||
          std::ranges::any_of(table.patterns,
                              [&](const PinPattern& pattern) {
                                const auto below = relative_to(pattern.directory, folded);

@@ -146,6 +146,7 @@ bool ProtectedNames::may_be_worktree(std::string_view config, std::string_view w
     return false;
   if (git_dir == table().common_dir || git_dir == table().git_dir)
     return git_dir == table().git_dir && end == table().root;
+  if (last_component(git_dir) == ".git" && !is_within(parent_of(git_dir), end)) return false;
   if (tree_of(table(), end).empty() || area_of(table(), end) != Area::content || !trace_links(end).links.empty())
     return false;
   // A checkout that has no ".git" is found only if it is one of the root's submodules.
