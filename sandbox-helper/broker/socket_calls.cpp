@@ -99,7 +99,24 @@ CallResult SocketCalls::bind_loopback(int socket, const Address& address) {
   // A wildcard for both families can have only one loopback address, and IPv4's is the one that all clients can reach.
   const bool both = address.is_wildcard() && option_of(socket, IPV6_V6ONLY, IPPROTO_IPV6) == 0;
   const Address bound = both ? address.as_ipv4_loopback() : address.without_wildcard();
-  return relay(::bind(socket, &bound.any, bound.size));
+  if (bound.port() != 0) TRY(require_unused(bound));
+  TRY(relay(::bind(socket, &bound.any, bound.size)));
+  // Other sockets of the run may share it.
+  const std::lock_guard lock(unused_mutex_);
+  found_unused_.insert(Address::of_socket(socket).text());
+  return Reply{};
+}
+
+// With SO_REUSEPORT a socket could join a listener of the host, and the caller can set that while we look.
+Result<> SocketCalls::require_unused(const Address& address) {
+  // A container's runtime leads this port to a resolver, whoever has bound it.
+  if (address.port() == net::kNamePort) return error(EACCES);
+  const std::lock_guard lock(unused_mutex_);
+  if (found_unused_.contains(address.text()) || context_.endpoints.has(address.text())) return {};
+  const Fd probe = TRY(checked_fd(::socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC, 0), "socket"));
+  set_option(probe.get(), SO_REUSEADDR, 1);
+  set_option(probe.get(), IPV6_V6ONLY, 0, IPPROTO_IPV6);
+  return ::bind(probe.get(), &address.any, address.size) != 0 && errno == EADDRINUSE ? error(errno) : Result<>();
 }
 
 CallResult SocketCalls::bind(TrappedCall& call) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "sandbox-helper/broker/commit.hpp"
 #include "sandbox-helper/broker/message_calls.hpp"
 
@@ -23,6 +25,7 @@ class SocketCalls {
  private:
   CallResult bind_path(TrappedCall& call, int socket, const Address& address);
   CallResult bind_loopback(int socket, const Address& address);
+  Result<> require_unused(const Address& address);
   CallResult listen_on_loopback(int socket, int backlog);
   CallResult connect_checked(TrappedCall& call, int socket, Address address);
   std::optional<CallResult> connect_to_proxy(TrappedCall& call, int socket, const Address& given);
@@ -33,6 +36,8 @@ class SocketCalls {
   const Bounds& bounds_;
   const Context& context_;
   Committer& committer_;
+  std::mutex unused_mutex_;
+  std::set<std::string> found_unused_;
   std::mutex working_directory_;  // Our threads have one between them.
   SocketStore store_;
   UdpSockets udp_{context_, bounds_.log(), store_};

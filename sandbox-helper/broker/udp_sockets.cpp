@@ -138,6 +138,8 @@ CallResult UdpSockets::bind(TrappedCall& call, int socket, const Address& addres
 CallResult UdpSockets::bind_with_voice(TrappedCall& call, int socket, const Address& address) {
   if (Address::of_socket(socket).port() != 0 || !address.is_ip()) return error(EINVAL);
   if (!address.is_wildcard() && !address.is_loopback()) return error(EADDRNOTAVAIL);
+  // A container's runtime leads this port to a resolver, whoever has bound it.
+  if (address.port() == net::kNamePort) return error(EACCES);
   std::shared_ptr<Fd> voice = TRY(voice_at(socket, address));
   const Address at = Address::of_socket(voice->get());
   // Of two sockets at one address the later receives. Beside another of the run's, the caller's own options decide.

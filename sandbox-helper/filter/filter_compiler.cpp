@@ -5,6 +5,7 @@
 #include <linux/netlink.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
@@ -205,6 +206,8 @@ class Filter {
     refuse_options(SOL_SOCKET, {SO_BINDTODEVICE, SO_BINDTOIFINDEX});
     refuse_options(IPPROTO_IP, {IP_OPTIONS});
     refuse_options(IPPROTO_IPV6, {IPV6_RTHDR, IPV6_2292PKTOPTIONS});
+    // It puts the connection off until the first send, when the port may have become the host's.
+    rule(SCMP_ACT_ERRNO(EOPNOTSUPP), {"setsockopt"}, {equals(1, IPPROTO_TCP), equals(2, TCP_FASTOPEN_CONNECT)});
     // The kernel announces a group to the network, and its address could spell anything.
     refuse_options(IPPROTO_IP,
                    {IP_ADD_MEMBERSHIP, IP_ADD_SOURCE_MEMBERSHIP, MCAST_JOIN_GROUP, MCAST_JOIN_SOURCE_GROUP});

@@ -235,3 +235,28 @@ echo "[site.test]:$port $(cat $OUT/host.pub)" >~/.ssh/known_hosts)sh";
     CHECK_EXIT(scratch.shell("git rev-parse --verify origin/theirs && git -C $OUT/far.git rev-parse --verify mine"), 0);
   });
 }
+
+TEST_CASE("without namespaces, a port that leads to the host cannot be made to pass for the run's own") {
+  const PrivateNetwork network;
+  // As in a container, where anyone may bind a low port.
+  must(write_all(must(open_at(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", O_WRONLY)).get(), "0"));
+  const std::string script = python(R"(
+import errno
+def outcome(act, *arguments):
+    try: act(*arguments); return 'done'
+    except OSError as error: return errno.errorcode[error.errno]
+def sharing(): s = socket(); s.setsockopt(SOL_SOCKET, SO_REUSEPORT, 1); return s
+print(outcome(socket().bind, ('127.0.0.11', 53)), outcome(socket(type=SOCK_DGRAM).bind, ('127.0.0.11', 53)),
+      outcome(socket().setsockopt, IPPROTO_TCP, 30, 1), outcome(sharing().bind, ('127.0.0.1', 4321)), end=' ')
+first = sharing(); first.bind(('127.0.0.1', 0))
+print(outcome(sharing().bind, first.getsockname())))");
+  const Scratch host;
+  Process server(host.launch({"bash", "-c", "exec " + python(R"(
+s = create_server(('127.0.0.1', 4321), reuse_port=True); print(flush=True); input())")}));
+  server.read_line();
+  CHECK(host.shell(script).out == "done done done done done\n");
+  for (const char* shape : {"no-userns", "container"}) {
+    const std::string said = Scratch({shape}).confined(script).out;
+    CHECK(said == "EACCES EACCES ENOTSUP EADDRINUSE done\n");
+  }
+}
