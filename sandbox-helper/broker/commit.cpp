@@ -26,6 +26,12 @@ bool has_other_names(const Entry& entry) {
   return entry.file && !entry.is(S_IFDIR) && entry.file->stx_nlink > (is_nameless(entry) ? 0U : 1U);
 }
 
+// An ACL holds the mode too.
+bool may_make_executable(const Mutation& mutation) {
+  const auto* change = mutation.as<SetMode>();
+  return change != nullptr ? (change->mode & 0111) != 0 : mutation.is<SetAttribute>();
+}
+
 bool has_entries(const Location& location) {
   const auto entries = list_directory(location.parent.get(), location.name);
   return entries && !entries->empty();
@@ -66,7 +72,8 @@ CallResult Committer::commit(TrappedCall& call, const Mutation& mutation, const 
   Progress progress{call, mutation};
   if (!mutation.subject.path) {
     progress.file = TRY(open_file_of(call, bounds_.context().host, mutation.subject.fd));
-    if (is_newest(progress.file.get())) return apply_to_file(mutation, progress.file.get());
+    if (!may_make_executable(mutation) && is_newest(progress.file.get()))
+      return apply_to_file(mutation, progress.file.get());
   }
   Clock::duration waited{};
   for (int attempts = 0; waited < kPatience; ++attempts) {
@@ -304,8 +311,8 @@ void Committer::note_done(const Mutation& mutation, const Site& site) {
   guard_.note_done(mutation, site);
 }
 
-// Programs set the times and mode of the file that they have just made. No name of it can have become protected since,
-// so it need not be looked for and judged again.
+// Programs set the times and mode of the file that they have just made. It can have become protected since only as a
+// hook that git ignores, so while it stays one it need not be looked for and judged again.
 bool Committer::is_newest(int file) {
   const auto status = status_of(file);
   const std::lock_guard lock(mutex_);

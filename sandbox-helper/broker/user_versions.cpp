@@ -2,11 +2,18 @@
 
 #include "common/base/links.hpp"
 #include "common/base/path.hpp"
+#include "common/protect/provenance.hpp"
 
 namespace beneath::broker {
 namespace {
 
 constexpr std::chrono::seconds kRest{1};
+
+// The table may have been built anew since the path was judged, without the checkout that it lies in.
+std::string tracked_name_of(const NameGuard::Names& names, const std::string& path) {
+  names->scanner().look_along(parent_of(path));
+  return std::string(tracked_name(names->table(), path).value_or(""));
+}
 
 }  // namespace
 
@@ -19,7 +26,7 @@ UserVersions::UserVersions(NameGuard& guard, Locks& locks, const Alarm& alarm)
       ledger_(guard.context().ledger.get()) {}
 
 std::optional<bool> UserVersions::had(const std::string& path, const Version* version) {
-  const std::string name(tracked_name(guard_.names()->table(), path).value_or(""));
+  const std::string name = tracked_name_of(guard_.names(), path);
   const std::lock_guard lock(mutex_);
   if (!ledger_.catch_up()) return false;
   const auto was_at = [&](const std::string& place) {
@@ -32,11 +39,12 @@ std::optional<bool> UserVersions::had(const std::string& path, const Version* ve
   // Another checkout may have what the root has under that name.
   const std::string twin = join_path(guard_.context().spec.root(), name);
   const bool is_plain = twin != path && trace_links(twin).links.empty();
-  return is_plain && guard_.protects(twin) && was_at(twin) ? true : in_history(name, version);
+  if (is_plain && was_always_guarded(guard_.names()->scanner(), twin) && was_at(twin)) return true;
+  return in_history(name, version);
 }
 
 std::optional<bool> UserVersions::is_tracked(const std::string& path) {
-  const std::string name(tracked_name(guard_.names()->table(), path).value_or(""));
+  const std::string name = tracked_name_of(guard_.names(), path);
   const std::lock_guard lock(mutex_);
   return name.empty() ? false : in_history(name, nullptr);
 }
@@ -47,6 +55,7 @@ std::optional<bool> UserVersions::in_history(const std::string& name, const Vers
 }
 
 Result<> UserVersions::note(const std::string& path, const Version& version) {
+  if (!was_always_guarded(guard_.names()->scanner(), path)) return {};
   const std::lock_guard lock(mutex_);
   TRY(ledger_.catch_up());
   return ledger_.note_on_disk(path, version);

@@ -6,6 +6,7 @@
 #include "common/base/hash.hpp"
 #include "common/base/path.hpp"
 #include "common/base/text.hpp"
+#include "common/protect/provenance.hpp"
 
 namespace beneath::broker {
 namespace {
@@ -63,6 +64,8 @@ Vetting::Finding Vetting::vet_removal(TrappedCall& call, const Entry& entry, con
   auto version = Version::read(entry.parent.get(), entry.name);
   const Result<> noted = version ? versions_.note(entry.path, *version) : Failure(version.error());
   if (!noted) return free ? Result<>() : objection(noted.error().message);
+  // What is remembered is put back if its successor is refused.
+  if (!was_always_guarded(guard_.names()->scanner(), entry.path)) return Result<>();
   const std::lock_guard lock(mutex_);
   if (removed_.size() == kMaxRemembered) removed_.erase(removed_.begin());
   if (entry.is(S_IFREG)) {

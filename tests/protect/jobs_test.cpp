@@ -24,6 +24,7 @@ void run_with_each_git(const char* name) {
 }
 
 TEST_CASE("versions that the user had") { run_with_each_git("versions.sh"); }
+TEST_CASE("content that poses as a version") { run_with_each_git("laundering.sh"); }
 TEST_CASE("repositories of every kind") { run_with_each_git("repositories.sh"); }
 TEST_CASE("property: nothing can be planted") { run_with_each_git("planting_property.sh"); }
 TEST_CASE("property: everyday git is as it is unconfined") { run_with_each_git("everyday_property.sh"); }

@@ -12,6 +12,7 @@
 #include "common/git/refs.hpp"
 #include "common/kernel/lease.hpp"
 #include "common/protect/judge.hpp"
+#include "common/protect/provenance.hpp"
 
 namespace beneath {
 namespace {
@@ -62,7 +63,8 @@ Result<> add_staged(Ledger& ledger, const Table& table, const std::string& git_d
     const std::string id = git::to_hex(raw_id);
     if (ledger.knows(id) || !made.insert(id).second || is_tree || !is_within(table.root, path)) return;
     // The sandbox may only have staged the user's own edit.
-    if (const auto version = Version::read(AT_FDCWD, path)) (void)ledger.note_on_disk(path, *version);
+    const auto version = Version::read(AT_FDCWD, path);
+    if (version && was_always_guarded(table, path)) (void)ledger.note_on_disk(path, *version);
   };
   TRY(git::TrackedPaths::parse(index, [&](const std::string& name) { return read(join_path(git_dir, name)); }, visit));
   return {};

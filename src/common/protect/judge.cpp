@@ -66,6 +66,8 @@ Need need_at(const Pin& pin, std::string_view below, Change change) {
     case Pin::Kind::way:
       return itself && change != Change::make_directory ? Need::never : Need::nothing;
     case Pin::Kind::no_link:
+      // Where a config names the directory, a file that took its place would be run.
+      if (itself && change == Change::write && pin.rule == kConfigRule) return usual;
       return itself && change == Change::make_link ? Need::never : Need::nothing;
   }
   return Need::never;

@@ -14,6 +14,7 @@ common_sources += files(
   'ledger.cpp',
   'named_files.cpp',
   'protected_names.cpp',
+  'provenance.cpp',
   'push_targets.cpp',
   'scanner.cpp',
 )

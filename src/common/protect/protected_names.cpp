@@ -11,6 +11,7 @@
 #include "common/base/text.hpp"
 #include "common/git/pointer.hpp"
 #include "common/protect/config_vetting.hpp"
+#include "common/protect/provenance.hpp"
 
 namespace beneath {
 namespace {
@@ -107,12 +108,12 @@ Objection ProtectedNames::forbids_checkout(std::string_view checkout, const std:
     if (is_within(directory, checkout)) return why;
   }
   for (const auto& [folded, pin] : after.table().pins) {
-    const bool was_open = beneath::judge(table(), pin.path, Change::write).allowed();
-    const bool in_git_dir = area_of(after.table(), pin.path) != Area::content;
-    if (!was_open || in_git_dir || pin.kind == Pin::Kind::no_link || table().pins.contains(folded)) continue;
-    if (!tree_of(table(), pin.path).empty() && !is_unprotected(table(), pin.path) && may_exist(pin.path)) {
-      return cat("git would then run ", pin.path);
-    }
+    if (pin.kind == Pin::Kind::no_link || after.table().pins.count(folded) == table().pins.count(folded)) continue;
+    const std::string_view tree = tree_of(table(), pin.path);
+    if (tree.empty() || tree == pin.path || is_unprotected(table(), pin.path) || !may_exist(pin.path)) continue;
+    const std::string run = pin.kind == Pin::Kind::hooks ? join_path(pin.path, "pre-commit") : pin.path;
+    const bool is_own_part = is_git_dir_by_name(table(), parent_of(pin.path));
+    if (!is_own_part && !was_always_guarded(table(), run)) return cat("git would then run ", pin.path);
   }
   return std::nullopt;
 }

@@ -231,8 +231,10 @@ void Scanner::pin_named(const NamedFile& file, const std::string& base, bool rem
     return;
   }
   const mode_t type = type_of(path, 0);
-  if (type == S_IFDIR || (type == 0 && errno != EACCES && file.kind == NamedFile::Kind::program)) {
+  if (file.kind == NamedFile::Kind::program && (type == S_IFDIR || (type == 0 && errno != EACCES))) {
     watch(normalize(path));
+  } else if (type == S_IFDIR) {
+    pin(path, {.kind = Pin::Kind::no_link, .rule = kConfigRule, .removable = true});
   } else {
     pin(path, {.kind = Pin::Kind::file, .rule = kConfigRule, .removable = removable});
   }
@@ -340,7 +342,8 @@ void Scanner::add_checkout(const std::string& checkout, const std::string& git_d
     if (travelling || file.path.starts_with('/')) pin_named(file, checkout, true);
   }
   scope_ = outer_scope;
-  if (!tree_of(table_, end).empty()) add_git_dir(end);
+  if (!tree_of(table_, end).empty()) return add_git_dir(end);
+  table_.git_dirs.insert(end);
 }
 
 void Scanner::look_along(std::string_view directory) {
