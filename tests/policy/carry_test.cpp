@@ -68,6 +68,115 @@ TEST_CASE("prose and scripts lose literal credentials and nothing else") {
   }
 }
 
+TEST_CASE("URLs and assignments in free text lose what a setting would") {
+  for (const char* text :
+       {"curl https://hooks.slack.com/services/T0123/B0123/DECOYa1B2c3D4e5F6g7H8i9J",
+        "curl \"https://api.telegram.org/bot123456789:AADECOYabc-defghijklm_nopqrstuvwxyz/send\"",
+        "curl 'https://host/v1?q=x&key=DECOY'", "API_TOKEN=\"${API_TOKEN:-DECOYS}\"", "API_TOKEN=${A:-${B:-DECOYS}}",
+        ": \"${API_TOKEN:=DECOYS}\"", "GITLAB_PAT=DECOYS", "HOOK=DECOYa1B2c3D4e5F6g7H8i9J",
+        "key = 'DECOYa1B2c3D4e5F6g7H8i9J'", "DSN=\"root:DECOY@tcp(db)/app\""}) {
+    CHECK_MESSAGE(!contains(scrub(text, Text::prose), "DECOY"), std::string(text));
+  }
+  for (const char* text :
+       {"[fix](https://github.com/a/b/commit/3f786850e387550fdab836ed7e6dc881de23001b)",
+        "https://github.com/a/b/blob/3f786850e387550fdab836ed7e6dc881de23001b/a.c#L1-L2",
+        "https://host/docs?page=2&lang=en#api-key", "curl \"https://host/?key=$KEY\"", "API_TOKEN=\"${API_TOKEN:-}\"",
+        ": \"${API_TOKEN:?missing}\"", "SSH_KEY=${SSH_KEY:-~/.ssh/id}", "MODE=${MODE:-release}", "FILE_PAT='*.py'",
+        "BASE=3f786850e387550fdab836ed7e6dc881de23001b", "MD5=9e107d9d372bb6826bd81d3542a419d6",
+        "EVP_PKEY = evp_pkey_st", "GROUP_PAT = 'fr.comp.*'", "at = '2014-04-19T13:21:13+00:00'",
+        "f = utf8ToBase64String2Hex(x)", "<a href=\"mailto:me@host\">", "git clone https://$user:$pass@host/a"}) {
+    CHECK(scrub(text, Text::prose) == text);
+  }
+}
+
+TEST_CASE_FIXTURE(Carried, "a server's arguments lose their credentials whole") {
+  const auto carried = [&](const std::string& args) {
+    write("home/.claude.json", cat(R"({"mcpServers": {"a": {"args": [)", args, "]}}}"));
+    return must(carry::parse_json(copy(".claude/.claude.json", claude))).find("mcpServers")->children.at(0);
+  };
+  const auto is_carried_as = [&](const std::string& args, const std::string& clean) {
+    INFO(args);
+    CHECK(carry::write_json(carried(args)) ==
+          carry::write_json(must(carry::parse_json(cat("{\"args\": [", clean, "]}")))));
+  };
+  is_carried_as(R"("nats://ghp_DECOYDECOYDECOYDECOY@h", "postgres://u:$DECOYpw@h")", R"("nats://h", "postgres://h")");
+  is_carried_as(R"x("root:DECOY@tcp(db)/app", "jdbc:oracle:thin:scott/DECOY@db:1521/x")x",
+                R"x("root:REMOVED@tcp(db)/app", "jdbc:oracle:thin:REMOVED@db:1521/x")x");
+  is_carried_as(R"("-pDECOY", "--password=a&DECOY")", R"("-pREMOVED", "--password=REMOVED")");
+  for (const char* secret : {"\"*DECOY\"", "\"ab&DECOY\"", "\"a DECOY\"", "\"${A:-DECOY}\"", "123456"}) {
+    is_carried_as(cat("\"--password\", ", secret), R"("--password", "REMOVED")");
+  }
+  const char* harmless = R"("nats://me@h", "postgres://u:${PW}@h", "npm:a@1.2", "a:1@sha256:ab", "git@host:a/b", "-p",
+      "80:80", "-p8080:80", "-port", 80, "--password", "${PW}", "--no-auth", "--verbose", "jdbc:oracle:thin:@db")";
+  is_carried_as(harmless, harmless);
+}
+
+TEST_CASE_FIXTURE(Carried, "a key of npm's that starts with two slashes is a URL") {
+  write("home/.npmrc", "//npm.corp/DECOYa1B2c3D4e5F6g7/me/:always-auth=true\n//npm.corp:81/@me/:always-auth=true\n");
+  CHECK(copy(".npmrc") == "//npm.corp/REMOVED/me/:always-auth=true\n//npm.corp:81/@me/:always-auth=true\n");
+}
+
+TEST_CASE_FIXTURE(Carried, "a link above the root is followed only to a file of its own name, outside the stores") {
+  for (const char* file : {"home/.netrc", "home/notes", "home/.aws/.prettierrc"}) write(file, "DECOY\n");
+  symlink(home + "/.netrc", ".nvmrc");
+  symlink(home + "/notes", ".editorconfig");
+  symlink(home + "/.aws/.prettierrc", ".prettierrc");
+  for (const char* name : {"node-version", "dot_python-version"}) write(cat("home/dotfiles/", name), "3\n");
+  symlink(home + "/dotfiles/node-version", ".node-version");
+  symlink(home + "/dotfiles/dot_python-version", ".python-version");
+  const Spec compiled = must(spec());
+  CHECK(!contains(wire::encode(compiled), "DECOY"));
+  CHECK(compiled.stand_ins.size() == 3);
+  const auto opens = [&](const char* path) { return std::ranges::count(compiled.grants, home + path, &Grant::path); };
+  CHECK(opens("/notes") == 0);
+  CHECK(opens("/dotfiles/node-version") == 1);
+  CHECK(opens("/dotfiles/dot_python-version") == 1);
+  CHECK_CONTAINS(notes(), ".nvmrc is not carried over: it is a link to where credentials are kept");
+  CHECK_CONTAINS(notes(), ".editorconfig is not carried over: it is a link to a file of another name");
+}
+
+TEST_CASE_FIXTURE(Carried, "a skill's files are judged by both their names, and its data as settings") {
+  const std::string skill = ".claude/skills/a/";
+  for (const char* file : {"home/.claude/skills/a/.env.development.local", "home/other/.env"}) write(file, "A=DECOY\n");
+  write("home/other/notes", "shared");
+  symlink(home + "/other/.env", "home/" + skill + "config");
+  symlink(home + "/other/.env", "home/.claude/linked.md");
+  symlink(home + "/other/notes", "home/" + skill + "notes");
+  write("home/" + skill + "state.json", R"({"cookies": [{"name": "sid", "value": "DECOY", "domain": "a.example"}],
+      "origins": [{"localStorage": [{"name": "session", "value": "DECOY"}]}]})");
+  write("home/" + skill + "db.yml", "pass: DECOY\n");
+  write("home/" + skill + "db.ini", "pass = DECOY\n");
+  const std::string harmless = R"({"fields": [{"name": "size",   "value": "large"}], "password": {"type": "string"}})";
+  write("home/" + skill + "form.json", harmless);
+  CHECK(copy(skill + "config", claude) == "no copy");
+  CHECK(copy(skill + "notes", claude) == "shared");
+  CHECK(copy(skill + "form.json", claude) == harmless);
+  CHECK_CONTAINS(copy(skill + "state.json", claude), "a.example");
+  CHECK_CONTAINS(notes(claude), "a credential in ~/.claude/skills/a/state.json");
+}
+
+TEST_CASE_FIXTURE(Carried, "only plain paths in the list of earlier copies are removed") {
+  std::string list;
+  for (const char* path : {"d/../f", "/f", ".", "..", "d//f", "d/", "d/old"}) list.append(path).append(1, '\0');
+  write(must(spec()).home() + "/.beneath/carried.tools", list);
+  Texts removed;
+  const Spec compiled = must(spec());
+  for (const Seed& seed : compiled.seeds) {
+    if (seed.kind == Seed::Kind::absent) removed.push_back(seed.path);
+  }
+  CHECK(std::ranges::count(removed, "d/old") == 1);
+  for (const std::string& path : removed) CHECK((!contains(list, path) || path == "d/old"));
+}
+
+TEST_CASE_FIXTURE(Carried, "what does not fit in one line is named at the next run") {
+  std::string settings;
+  for (int i = 1; i <= 42; ++i) settings += cat("novel", i, "=x\n");
+  write("home/.npmrc", settings);
+  CHECK_CONTAINS(notes(), "novel40 and 2 more\n");
+  CHECK(notes() == "beneath: not carried over from ~/.npmrc: novel41, novel42\n");
+  CHECK(notes().empty());
+}
+
 TEST_CASE("each format reads what it wrote, and a file as Windows saves it") {
   const std::pair<const char*, std::string> cases[] = {
       {"json", "// c\n{\"b\": [1, 2.50, null, \"\\u00e9\\t\\\"//\",], \"a\": {},}\n"},

@@ -7,6 +7,7 @@
 
 #include "common/base/path.hpp"
 #include "common/base/text.hpp"
+#include "launcher/policy/carry/loose_files.hpp"
 #include "launcher/policy/carry/notes.hpp"
 #include "launcher/policy/carry/scrub.hpp"
 
@@ -34,14 +35,9 @@ bool fits(std::string_view glob, std::string_view name) {
   return ::fnmatch(std::string(glob).c_str(), std::string(name).c_str(), FNM_PATHNAME | FNM_PERIOD) == 0;
 }
 
-bool is_named_like_a_credential(const std::string& name) {
-  const std::string lower = ascii_lower(name);
-  const std::size_t dot = lower.rfind('.');
-  const std::string ending = dot == std::string::npos || dot == 0 ? "" : lower.substr(dot);
-  if (is_listed(".md .py .js .ts .sh", ending)) return false;
-  const std::string stem = lower.substr(0, lower.size() - ending.size());
-  return is_listed(".env .pem .key .p12 .pfx .jks .keystore", ending) || names_a_credential(stem) ||
-         is_listed(".env .netrc .npmrc .pypirc id_rsa id_ecdsa id_ed25519 secrets tokens client_secret*", stem);
+bool is_plain_relative_path(std::string_view path) {
+  const std::string absolute = cat('/', path);
+  return normalize(absolute) == absolute;
 }
 
 // Instructions and skills are often links to another agent's.
@@ -156,6 +152,12 @@ void Copies::add_file(const std::string& path, const Rule& rule, bool always) {
     found = read_source(view_, real);
   }
   const std::string where = shown(real);
+  if (found && *found && !(*found)->is_directory && rule.format == nullptr) {
+    const std::string_view name = last_component((*found)->path);
+    if (name != last_component(real) && is_named_like_a_credential(name)) {
+      found = fail(Code::symlink_escape, "it is a link to a file named like a credential");
+    }
+  }
   if (found && !*found) note_unusable(view_.spec, where, found->error().message);
   const Source* source = found && *found ? &**found : nullptr;
   if (source != nullptr && !rule.left_out.empty()) {
@@ -247,15 +249,16 @@ void Copies::add_tree(const std::string& path, const Source& directory, const Ru
       leave_out("installed packages");
     } else if (source.is_directory) {
       add_tree(inner, source, rule, tree);
-    } else if (is_named_like_a_credential(entry.name)) {
+    } else if (is_named_like_a_credential(entry.name) || is_named_like_a_credential(last_component(source.path))) {
       leave_out("named like a credential");
     } else if (tree.files >= kMaxTreeFiles || tree.bytes + source.text.size() > kMaxTreeBytes) {
       leave_out("past the limit on one folder");
     } else {
       ++tree.files;
       tree.bytes += source.text.size();
-      put(inner, cleaned_text(source.text, rule, had_credential), source.is_program);
-      if (had_credential) tree.left_out.push_back("a credential in " + shown(real));
+      const auto data = scrub_data_file(last_component(source.path), source.text);
+      put(inner, cleaned_text(data ? *data : source.text, rule, had_credential), source.is_program);
+      if (data || had_credential) tree.left_out.push_back("a credential in " + shown(real));
     }
   }
   tree.above.pop_back();
@@ -310,6 +313,7 @@ void Copies::finish() {
   const std::string list_path = cat(".beneath/carried.", name_);
   const std::string old_list = read_private(view_.spec, list_path).value_or("");
   std::vector<std::string_view> earlier = split(old_list, '\0');
+  std::erase_if(earlier, [](std::string_view path) { return !is_plain_relative_path(path); });
   std::ranges::sort(earlier);
   std::vector<Seed> stale;
   for (const std::string_view path : earlier) {

@@ -65,9 +65,9 @@ class Filter {
     for (const Node& item : list.children) {
       take(item, treatment, goes_deeper, out);
       // In a command's words, one may say what the next is.
-      flag_before_ = item.text.starts_with('-') && item.text.find_first_of(" =") == std::string::npos ? item.text : "";
+      word_before_ = item.text;
     }
-    flag_before_.clear();
+    word_before_.clear();
   }
 
   bool take_scalar(const Node& node, Treatment treatment, Node& out) {
@@ -83,8 +83,9 @@ class Filter {
       case Treatment::keep:
       case Treatment::permission:
       case Treatment::command:
-        if (node.kind == Node::Kind::literal) return true;
+        if (node.kind == Node::Kind::literal && word_before_.empty()) return true;
         out.text = scrubbed(node.text);
+        if (out.text != node.text) out.kind = Node::Kind::text;
         want_variables(out.text);
         if (treatment == Treatment::command) out.text = with_paths_moved(out.text);
         return true;
@@ -172,9 +173,7 @@ class Filter {
   }
 
   std::string scrubbed(const std::string& text) {
-    const std::string before = flag_before_.empty() || text.empty() ? "" : flag_before_ + ' ';
-    std::string clean = scrub(before + text, Text::setting);
-    clean = clean.starts_with(before) ? clean.substr(before.size()) : "";
+    std::string clean = scrub_argument(word_before_, text);
     if (clean != text) add_once(result_.left_out, "a credential in " + name());
     return clean;
   }
@@ -189,7 +188,7 @@ class Filter {
   const CopyOf& copy_of_;
   Filtered& result_;
   std::vector<std::string> path_;
-  std::string flag_before_;
+  std::string word_before_;
 };
 
 void take_own(const Node& table, bool inherited, const Patterns& patterns, std::string_view root,

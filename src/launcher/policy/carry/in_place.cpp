@@ -23,9 +23,31 @@ bool is_needed(const policy::View& view, const Rule& rule) {
   return rule.needed_by.empty() || std::ranges::any_of(split(rule.needed_by, ' '), is_here);
 }
 
-// False if there is nothing to read there.
+// Dotfile managers drop the dot or spell it out, and Cargo advises a link from "config" to "config.toml".
+std::string_view plain_name(std::string_view path) {
+  std::string_view name = last_component(path);
+  for (const std::string_view dot : {".", "dot_", "dot-"}) {
+    if (name.starts_with(dot)) name.remove_prefix(dot.size());
+  }
+  if (name.ends_with(".toml")) name.remove_suffix(5);
+  return name;
+}
+
+// Any run that was granted the directory could have made a link there, and no record is kept of grants.
+std::optional<Result<Source>> read_in_place(const policy::View& view, const std::string& path) {
+  auto found = read_source(view, path);
+  if (!found || !*found || (*found)->is_directory || (*found)->path == normalize(path)) return found;
+  const std::string& end = (*found)->path;
+  if (policy::touches_credentials(view.spec.names.user_home, end)) {
+    return fail(Code::symlink_escape, "it is a link to where credentials are kept");
+  }
+  if (plain_name(end) != plain_name(path)) return fail(Code::symlink_escape, "it is a link to a file of another name");
+  return found;
+}
+
+// False if a program gets none of the user's settings from there.
 bool serve(policy::View& view, const std::string& path, const Rule& rule, Copies& copies) {
-  const auto found = read_source(view, path);
+  const auto found = read_in_place(view, path);
   if (!found || (*found && (*found)->is_directory) || (!*found && found->error().error_number == EACCES)) return false;
   if (!*found) note_unusable(view.spec, shown(path), found->error().message);
   const std::string text = *found ? (*found)->text : "";
@@ -51,7 +73,7 @@ bool serve(policy::View& view, const std::string& path, const Rule& rule, Copies
   const bool keeps_links = !parent.links.empty() && view.planted_link(parent) == nullptr;
   if (keeps_links) view.spec.grants.push_back({std::string(parent_of(path)), Access::name_only});
   view.spec.stand_ins.push_back({keeps_links ? join_path(parent.end, last_component(path)) : path, std::move(content)});
-  return true;
+  return found->has_value();
 }
 
 std::vector<std::string> directories_above(std::string_view path) {

@@ -13,7 +13,7 @@ launcher_sources += files(
   'in_place.cpp',
   'json.cpp',
   'lines.cpp',
-  'notes.cpp',
+  'loose_files.cpp', 'notes.cpp',
   'rule.cpp',
   'scrub.cpp',
   'source.cpp',

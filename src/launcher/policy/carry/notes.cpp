@@ -56,20 +56,27 @@ std::string take_notes(const Spec& spec) {
           .value_or(Fd());
   const std::string told = list ? read_all(list.get(), carry::kMaxFileBytes).value_or("") : "";
   std::string marks;
-  std::map<std::string, std::vector<std::string>> lines;
+  struct Line {
+    std::vector<std::string> items;
+    std::size_t unsaid = 0;  // These wait for the next run.
+  };
+  std::map<std::string, Line> lines;
   for (const Note& note : spec.notes) {
     const std::string mark = sha256_hex(cat(note.heading, '\n', note.item)).substr(0, 16) + '\n';
     if (!note.every_run && told.find(mark) != std::string::npos) continue;
+    Line& line = lines[note.heading];
+    if (line.items.size() == kMaxItems) {
+      ++line.unsaid;
+      continue;
+    }
     if (!note.every_run) marks += mark;
-    lines[note.heading].push_back(note.item);
+    line.items.push_back(note.item);
   }
   if (list) (void)write_all(list.get(), marks);
   std::string text;
-  for (auto& [heading, items] : lines) {
-    const std::size_t unsaid = items.size() - std::min(items.size(), kMaxItems);
-    items.resize(items.size() - unsaid);
-    const std::string more = unsaid > 0 ? cat(" and ", unsaid, " more") : "";
-    text += cat("beneath: ", printable(cat(heading, ": ", join(items, ", "), more)), '\n');
+  for (const auto& [heading, line] : lines) {
+    const std::string more = line.unsaid > 0 ? cat(" and ", line.unsaid, " more") : "";
+    text += cat("beneath: ", printable(cat(heading, ": ", join(line.items, ", "), more)), '\n');
   }
   return text;
 }

@@ -9,7 +9,6 @@
 namespace beneath::carry {
 namespace {
 
-constexpr std::string_view kRemoved = "REMOVED";
 constexpr std::size_t npos = std::string_view::npos;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -21,13 +20,18 @@ bool is_one_of(std::string_view set, char c) { return set.find(c) != npos; }
 bool has(std::string_view text, std::string_view any) { return text.find_first_of(any) != npos; }
 
 // Words change between letters, capitals and digits far less often than random text does.
-bool looks_random(std::string_view run) {
+std::size_t changes_in(std::string_view run) {
   std::size_t changes = 0;
   for (std::size_t at = 1; at < run.size(); ++at) {
     const char a = run[at - 1];
     const char b = run[at];
     changes += is_digit(a) != is_digit(b) || (is_lower(a) && is_upper(b)) ? 1 : 0;
   }
+  return changes;
+}
+
+bool looks_random(std::string_view run) {
+  const std::size_t changes = changes_in(run);
   return run.size() >= 16 && (changes >= 6 || (changes >= 4 && std::ranges::any_of(run, is_digit)));
 }
 
@@ -45,6 +49,40 @@ bool has_issuers_prefix(std::string_view word) {
   static const auto prefixes = split(kPrefixes, ' ');
   return word.size() >= 20 && is_listed(prefixes, word) &&
          (std::ranges::any_of(word, is_digit) || std::ranges::any_of(word, is_upper));
+}
+
+bool is_hex(std::string_view word) { return word.find_first_not_of("0123456789abcdef") == npos; }
+bool is_commit(std::string_view word) { return word.size() == 40 && is_hex(word); }
+
+bool names_a_digest(std::string_view name) {
+  const std::string lower = ascii_lower(name);
+  const auto is_in_name = [&](std::string_view part) { return lower.find(part) != npos; };
+  return std::ranges::any_of(split("sha1 sha2 sha5 md5 hash sum digest integrity commit", ' '), is_in_name) ||
+         is_listed("sha rev ref id uuid guid", lower.substr(lower.find_last_of("_-") + 1)) || name.ends_with("Id");
+}
+
+// "$Pw" is more likely a password than a variable.
+bool is_surely_a_variable(std::string_view value) {
+  const auto name = referenced_variable(value);
+  return name && (value.ends_with('}') || std::ranges::none_of(*name, is_lower));
+}
+
+// For a whole word in a credential's place.
+bool is_secret_argument(std::string_view word) {
+  const bool is_expanded =
+      word.starts_with("${") && word.ends_with('}') && (word.find(":-") == npos || word.ends_with(":-}"));
+  return !word.empty() && !is_switch(word) && !is_expanded && !is_surely_a_variable(word);
+}
+
+// As against MySQL's -pPASSWORD: a few short options, a port, or a long option with one dash.
+bool is_option_with_p(std::string_view word, bool has_value) {
+  const std::string_view rest = word.substr(2);
+  if (parse_number<std::uint16_t>(rest) || (rest.size() <= 3 && std::ranges::none_of(rest, is_digit))) return true;
+  constexpr std::string_view kOptions =
+      "-pass* -path* -package* -page* -parallel -perm* -pid* -pipe* -platform -plugin* -poll* -pool* -port* -pre* "
+      "-print* -private* -pro* -prune -pthread -public* -python*";
+  return word == "-print0" || (std::ranges::all_of(rest, [](char c) { return is_lower(c) || c == '-'; }) &&
+                               (has_value || is_listed(kOptions, word)));
 }
 
 class Scrubber {
@@ -89,18 +127,104 @@ class Scrubber {
     if (has_issuers_prefix(word)) {
       return replace(start, end_of(at_, [](char c) { return is_name_character(c) || c == '.'; }));
     }
-    if (strict && word.size() >= 16 && is_opaque(word) && !is_digest(start)) return replace(start, at_);
-    const bool in_query = strict && start < url_end_ && is_one_of("?&#", text_[start - 1]);
-    if (in_query && at(at_) != '=') return replace(start, at_);
+    const bool in_url = start < url_end_;
+    if ((strict || in_url) && word.size() >= 16 && is_opaque(word) && !is_digest(start, word)) {
+      return replace(start, at_);
+    }
+    // The second half of ID:SECRET in a path, as a bot's address has it.
+    if (in_url && word.size() >= 30 && text_[start - 1] == ':' && is_digit(text_[start - 2]))
+      return replace(start, at_);
+    if (!in_url && at(at_) == ':' && (strict || starts_a_value(start)) && take_login(word)) return;
+    if (strict && word.starts_with("-p") && take_attached_password(start, word)) return;
+    const bool in_query = in_url && is_one_of("?&#", text_[start - 1]);
+    if (strict && in_query && at(at_) != '=') return replace(start, at_);
     const bool is_login = word == "-u" || word == "--user";
-    if (in_query || is_login || names_a_credential(word, kind_)) look_at_value(word, is_login);
+    // In prose, a name is surely a setting's if it is in a query or spelled like a variable.
+    const bool is_variable = has(word, "_") && std::ranges::none_of(word, is_lower) && !word.ends_with("KEY");
+    if ((strict && in_query) || is_login || names_a_credential(word, in_query || is_variable ? Text::setting : kind_)) {
+      look_at_value(word, is_login, strict || (in_query && at(at_) == '='));
+    } else if (!strict && !in_url) {
+      look_at_assignment(word);
+    }
   }
 
-  // Part of a path, such as Nix's, or what pins a version.
-  bool is_digest(std::size_t start) const {
+  bool starts_a_value(std::size_t start) const { return start > 0 && is_one_of("=\"'", text_[start - 1]); }
+  // Such as one of a command's words in a list, in which no character ends a value.
+  bool is_one_word() const { return kind_ == Text::setting && !has(text_, " \t\n\"'"); }
+
+  // Part of a path, such as Nix's, what pins a version, or in prose the commit or anchor that a link leads to.
+  bool is_digest(std::size_t start, std::string_view word) const {
     const std::string_view before = text_.substr(0, start);
-    const std::size_t word_start = before.find_last_of(" \t\n\"'=(") + 1;
-    return before.ends_with("sha256:") || before.ends_with('@') || (word_start < start && before[word_start] == '/');
+    const std::string_view so_far = before.substr(before.find_last_of(" \t\n\"'=(") + 1);
+    if (before.ends_with("sha256:") || before.ends_with('@')) return true;
+    if (kind_ == Text::setting) return so_far.starts_with('/') && !so_far.starts_with("//");
+    if (before.ends_with('=')) return false;
+    return is_commit(word) || before.ends_with('#') || so_far.find("://gist.") != npos ||
+           (is_hex(word) && (before.ends_with("/commit/") || before.ends_with("/commits/")));
+  }
+
+  // USER:PASSWORD@HOST with no scheme, as database drivers take it.
+  bool take_login(std::string_view user) {
+    constexpr std::size_t kLongest = 256;
+    std::string_view rest = text_.substr(at_ + 1, kLongest);
+    rest = rest.substr(0, rest.find_first_of(" \t\r\n\"'`"));
+    const std::size_t sign = rest.rfind('@');
+    if (sign == npos || sign == 0) return false;
+    const std::string_view secret = rest.substr(0, sign);
+    const bool is_a_name = is_listed("jdbc oracle mailto sip pkg npm jsr pypi github gitlab patch workspace", user) ||
+                           secret.starts_with('/') || secret.ends_with('/') || secret.find("://") != npos ||
+                           rest.substr(sign).starts_with("@sha256:");
+    if (is_a_name || (kind_ == Text::setting ? is_surely_a_variable(secret) : has(secret, "${%<(["))) return false;
+    replace(at_ + 1, at_ + 1 + sign);
+    return true;
+  }
+
+  bool take_attached_password(std::size_t start, std::string_view word) {
+    if (start > 0 && !is_one_of(" \t\"'", text_[start - 1])) return false;
+    const char quote = word == "-p" && !starts_a_value(start) && is_one_of("\"'", at(at_)) ? at(at_) : '\0';
+    const std::size_t from = start + (quote != '\0' ? 3 : 2);
+    const std::size_t end = next_of(quote != '\0' ? cat(quote, '\n') : is_one_word() ? "" : " \t\r\n\"'`;)", from);
+    const std::string_view value = text_.substr(from, end - from);
+    if (value.empty() || is_one_of(" ,", value[0]) || value == "*" || is_surely_a_variable(value)) return false;
+    const bool word_ends = at_ >= end || is_one_of("=:.", at(at_));
+    if (quote == '\0' && word_ends && is_option_with_p(word, at(at_) == '=')) return false;
+    replace(from, end);
+    return true;
+  }
+
+  // In prose, a literal that is all one random word, whatever it is given to.
+  void look_at_assignment(std::string_view name) {
+    constexpr std::size_t kLongest = 200;  // Past this it is data, such as a picture.
+    const std::size_t sign = past_spaces(is_one_of("\"'", at(at_)) ? at_ + 1 : at_);
+    if (!is_one_of("=:", at(sign))) return;
+    std::size_t start = past_spaces(sign + 1);
+    const bool in_quotes = is_one_of("\"'", at(start));
+    if (in_quotes) ++start;
+    const std::size_t inner = past_defaults(start);
+    const std::string_view rest = text_.substr(std::min(inner, text_.size()), kLongest);
+    const auto* last =
+        std::ranges::find_if(rest, [](char c) { return !is_name_character(c) && !is_one_of("+/=:", c); });
+    const std::string_view value(rest.begin(), last);
+    if (value.size() < 20 || value.size() == kLongest || value[0] == '/') return;
+    // An address, a time or an encoding has these all through it.
+    if (std::ranges::count(value, ':') > 1 || value.find('=') < value.size() - 2) return;
+    if (is_one_of("(.", at(inner + value.size())) || changes_in(value) * 4 < value.size()) return;
+    if (!std::ranges::any_of(split(value, '/'), is_opaque) || value.starts_with("sha")) return;
+    const bool is_sentence = at(sign) == ':' && !in_quotes;
+    if (names_a_credential(name) || (!is_sentence && !is_commit(value) && !names_a_digest(name))) {
+      replace(inner, inner + value.size());
+    }
+  }
+
+  // To the literal in ${NAME:-literal}.
+  std::size_t past_defaults(std::size_t start) const {
+    while (at(start) == '$' && at(start + 1) == '{') {
+      std::size_t sign = end_of(start + 2, [](char c) { return is_alphanumeric(c) || c == '_'; });
+      if (at(sign) == ':') ++sign;
+      if (!is_one_of("-=", at(sign))) break;
+      start = sign + 1;
+    }
+    return start;
   }
 
   void look_at_url(std::string_view scheme) {
@@ -118,10 +242,15 @@ class Scrubber {
     if (sign != npos) {
       const std::string_view login = authority.substr(0, sign);
       const std::string_view secret = login.substr(login.find(':') + 1);
-      const bool only_a_user = !has(login, ":") && !scheme.ends_with("http") && !scheme.ends_with("https");
+      const bool only_a_user = !has(login, ":") && !scheme.ends_with("http") && !scheme.ends_with("https") &&
+                               !has_issuers_prefix(login) && !is_opaque(login);
+      const bool is_variable = kind_ == Text::setting ? is_surely_a_variable(secret) : !!referenced_variable(secret);
       at_ = start + sign + 1;
-      if (!only_a_user && !referenced_variable(secret)) replace(start, at_, "");
+      if (!only_a_user && !is_variable) replace(start, at_, "");
     }
+    // In prose, what follows these is code or the rest of the sentence.
+    if (kind_ == Text::prose)
+      url_end_ = std::min(start + std::min(rest.find_first_of("')", at_ - start), rest.size()), url_end_);
     at_ = end_of(at_, [](char c) { return is_name_character(c) || c == '.'; });
   }
 
@@ -133,7 +262,9 @@ class Scrubber {
   }
 
   // What follows a name: `name=value`, `"name": "value"`, `--name value`, `name 'value'` or `Bearer value`.
-  void look_at_value(std::string_view name, bool is_login) {
+  void look_at_value(std::string_view name, bool is_login, bool strict) {
+    const std::size_t name_start = at_ - name.size();
+    if (text_.substr(0, name_start).ends_with("${")) return look_at_default(name_start - 2, strict);
     const std::size_t name_end = is_one_of("\"'", at(at_)) ? at_ + 1 : at_;
     std::size_t start = past_spaces(name_end);
     const bool assigned = is_one_of("=:", at(start));
@@ -142,6 +273,11 @@ class Scrubber {
     const char quote = is_one_of("\"'", at(start)) ? at(start) : '\0';
     if (!assigned && (start == at_ || (!is_argument && (quote == '\0' || name_end != at_)))) return;
     if (quote != '\0') ++start;
+    if (past_defaults(start) != start) return look_at_default(start, strict);
+    if (name_start == 0 && at(at_) == '=' && is_one_word() && !is_login) {
+      if (is_secret_argument(text_.substr(start))) replace(start, text_.size());
+      return;
+    }
     const std::size_t first_end = end_of(start, is_name_character);
     if (at(first_end) == ' ' && is_listed("bearer basic token", ascii_lower(text_.substr(start, first_end - start)))) {
       start = past_spaces(first_end);
@@ -150,12 +286,22 @@ class Scrubber {
     const std::string_view value = text_.substr(start, end - start);
     if (value.empty() || is_one_of("${<*%([=:-", value[0]) || is_switch(value) || (is_login && !has(value, ":")))
       return;
-    if (kind_ == Text::setting || is_literal_in_prose(name, value, quote != '\0')) replace(start, end);
+    if (strict || is_literal_in_prose(name, value, quote != '\0')) replace(start, end);
+  }
+
+  void look_at_default(std::size_t opening, bool strict) {
+    const std::size_t start = past_defaults(opening);
+    if (start == opening) return;
+    const std::size_t end = next_of("}\n", start);
+    const std::string_view value = text_.substr(start, end - start);
+    if (value.empty() || has(value, "$`") || is_switch(value) || is_one_of("/~.", value[0])) return;
+    if (strict || is_literal_in_prose("", value, true)) replace(start, end);
   }
 
   // As against a sentence, an expression or a variable's name.
   static bool is_literal_in_prose(std::string_view name, std::string_view value, bool in_quotes) {
     if (has(value, " ({[$") || value.size() < 6) return false;
+    if (name.ends_with("_PAT") && has(value, "*^\\|?")) return false;  // A pattern, and no access token.
     if (in_quotes) return true;
     if (is_one_of("/~.", value[0])) return false;
     return std::ranges::any_of(value, is_digit) || std::ranges::none_of(name, is_lower) ||
@@ -173,6 +319,17 @@ class Scrubber {
 }  // namespace
 
 std::string scrub(std::string_view text, Text kind) { return Scrubber(text, kind).run(); }
+
+std::string scrub_argument(std::string_view before, std::string_view item) {
+  if (!before.starts_with('-') || has(before, " =") || item.empty()) return scrub(item, Text::setting);
+  const bool is_flag =
+      (item.starts_with("--") && item.size() > 2 && is_lower(item[2])) || (item[0] == '-' && item.size() == 2);
+  const bool is_login = (before == "-u" || before == "--user") && has(item, ":") && item.find("://") == npos;
+  const std::string_view secret = is_login ? item.substr(item.find(':') + 1) : item;
+  if (is_flag || (!is_login && !names_a_credential(before))) return scrub(item, Text::setting);
+  if (is_secret_argument(secret)) return std::string(kRemoved);
+  return scrub(item, Text::setting);
+}
 
 bool names_a_credential(std::string_view name, Text kind) {
   constexpr auto kEndings = std::to_array<std::string_view>({"token", "secret", "password", "passwd", "passphrase",

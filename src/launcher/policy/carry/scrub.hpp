@@ -14,8 +14,12 @@ enum class Text : std::uint8_t {
   prose,    // Instructions and scripts, which are full of hashes and of words like "token".
 };
 
+constexpr std::string_view kRemoved = "REMOVED";
+
 // A URL loses its user and password, and any other credential becomes "REMOVED".
 std::string scrub(std::string_view text, Text kind);
+// The same for an item of a list, which may be a command's words: the one before can say what this one is.
+std::string scrub_argument(std::string_view before, std::string_view item);
 
 // As "apiKey", "_authToken" and "DB_PASSWORD" do.
 bool names_a_credential(std::string_view name, Text kind = Text::setting);
