@@ -70,8 +70,7 @@ class Bench {
   // uid 0 has more to set up than users have, since file modes do not keep it out of /etc.
   Pair run_true_as_user(const std::string& shape) const {
     const std::string root = workspace();
-    shell(cat("mkdir ", shell_quote(root), ".home; chown -R 38:38 ", shell_quote(root), "{,.home}"),
-          setup_.scratch);
+    shell(cat("mkdir ", shell_quote(root), ".home; chown -R 38:38 ", shell_quote(root), "{,.home}"), setup_.scratch);
     const Argv user{"setpriv", "--reuid=38", "--regid=38", "--clear-groups", "env", cat("HOME=", root, ".home")};
     return compare(command(user + on(shape), confined({"true"}), root),
                    command(user, bubblewrap(root) + Argv{"true"}, root));
@@ -166,6 +165,48 @@ class Bench {
       };
     };
     return compare(after_reset(command(on(shape), confined(job), root)), after_reset(command({}, job, root)), 6);
+  }
+
+  // Against the removal that it takes back.
+  Pair undo_removal(const std::string& shape) const {
+    const std::string root = workspace();
+    shell(cat("cp -r ", shell_quote(setup_.cache), "/medium/* ."), root);
+    const Trial remove = command(on(shape), confined({"sh", "-c", "exec rm -rf * 2>&1"}), root);
+    const Trial undo = command(on(shape), {built("beneath"), "undo"}, root);
+    double removing = 0;
+    const Trial both = [&] {
+      removing = remove();
+      return undo();
+    };
+    return compare(both, [&] { return removing; }, 6);
+  }
+
+  // A run that makes a step, after 10,000 steps and after none.
+  Pair long_journal() const {
+    const Argv roots{workspace(), workspace()};
+    {
+      McpServer server(mcp(), roots[0]);
+      for (int step = 0; step < (setup_.quick ? 100 : 10'000); ++step)
+        server.call("filesystem_create_dir", cat(R"("path":"made/)", step, '"'));
+    }
+    const Argv job = confined({"sh", "-c", "echo >>file"});
+    return compare(command({}, job, roots[0]), command({}, job, roots[1]));
+  }
+
+  // The supervisor's peak over a million changes, and over a quarter of that.
+  Pair journal_memory() const {
+    const auto peak = [&](int changes) {
+      const std::string root = workspace();
+      shell(cat("cp ", shell_quote(setup_.top), "/tests/undo/trees.py ."), root);
+      const std::string job = cat("/usr/bin/python3 trees.py churn ", changes, "; echo; read _");
+      Child run(confined({"sh", "-c", "read _; " + job}), root);
+      run.ask("");
+      const std::string kibibytes =
+          shell(cat("awk '/^VmHWM/ { print $2 }' /proc/$(pgrep -P ", run.pid(), ")/status"), "/");
+      return std::stod(kibibytes) * 1024;
+    };
+    const int changes = setup_.quick ? 4000 : 1'000'000;
+    return {peak(changes), peak(changes / 4)};
   }
 
   Pair check() const {
@@ -286,8 +327,11 @@ std::vector<Row> all_rows(const Setup& setup) {
     add("tar", shape == "full" ? 1.5 : 2, "rm -rf medium",
         {"tar", "xf", "files.tar", "--no-same-owner", "--no-same-permissions"});
     add("checkout", 0, "rm -rf medium", {"git", "checkout", "-q", "--", "."});
-    add("rm", 0, "rm -rf medium; tar xf files.tar", {"rm", "-rf", "medium"});
+    add("rm", 2, "rm -rf medium; tar xf files.tar", {"rm", "-rf", "medium"});
+    rows.push_back({"undo-rm-" + shape, "the removal", 1, [=] { return bench.undo_removal(shape); }});
   }
+  rows.push_back({"undo-10k-steps", "a short journal", 1.1, [=] { return bench.long_journal(); }});
+  rows.push_back({"undo-memory", "a quarter as many", 1.25, [=] { return bench.journal_memory(); }, Row::Unit::bytes});
   rows.push_back({"check", "`true`", 3, [=] { return bench.check(); }});
   rows.push_back({"rebuild", "bubblewrap", 1, [=] { return bench.rebuild(); }});
   rows.push_back({"proxy", "direct loopback", 0.5, [=] { return bench.proxy(); }, Row::Unit::bytes_per_second});

@@ -47,6 +47,7 @@ done
 case $command in
   run) specs+=('(-)*:::command: _normal') ;;
   tool) specs+=("1:tool:($(print -l $help | sed -n 's/^  \([a-z_]\+\) .*/\1/p'))" '2:JSON: ') ;;
+  undo) specs+=('*:path:_files') ;;
   console) specs+=('1:directory:_files -/') ;;
   '') specs+=('1:root:_files -/' '*:path:_files -W ${${~line[1]}:a}') ;;
 esac

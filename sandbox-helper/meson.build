@@ -1,5 +1,5 @@
 helper_sources = files('entry.cpp')
-foreach folder : ['broker', 'executor', 'filter', 'setup', 'supervisor']
+foreach folder : ['broker', 'executor', 'filter', 'journal', 'setup', 'supervisor']
   subdir(folder)
 endforeach
 

@@ -19,7 +19,7 @@ system_tests = {}
 test_programs = {}  # For tests to start.
 foreach folder : [
   'base', 'paths', 'protect', 'policy', 'files', 'net', 'sandbox', 'verify', 'runtime', 'mcp', 'console', 'work', 'fuzz',
-  'packaging',
+  'packaging', 'undo',
 ]
   subdir(folder)
 endforeach

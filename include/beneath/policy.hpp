@@ -25,6 +25,7 @@ struct Policy {
   std::vector<std::string> profile;
   std::vector<std::string> waive;
   std::string report;
+  std::string undo_limit;  // Such as "500M". Empty for the default.
 };
 
 enum class Decision { allow, deny, ask };

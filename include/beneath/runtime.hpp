@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "beneath/error.hpp"
+#include "beneath/history.hpp"
 #include "beneath/session.hpp"
 #include "beneath/tool.hpp"
 
@@ -44,6 +45,12 @@ class Runtime {
   // path starts from the workdir of `session`, as in a command; with no session from the root, as in a file tool.
   // Nothing outside the root is ever listed.
   std::vector<std::string> file_candidates(const std::string& typed, const std::string& session = {}) const;
+
+  // The steps of all the sandboxes in this workspace, newest first.
+  Result<std::vector<StepInfo>> steps(std::size_t most = 100) const;
+  Result<Changes> changes(const StepChoice& choice = {}) const;
+  // For the user to ask for. Do not offer it to a model as a tool.
+  Result<UndoResult> undo(const UndoRequest& request = {});
 
   // The id of a draft, which is stored, and listed, from its first call on.
   std::string new_session(std::string title = {});

@@ -139,7 +139,7 @@ CallResult apply(const Mutation& mutation, const Site& site, bool truncate_later
     return relay(::mknodat(parent, name.c_str(), made->mode, made->device));
   if (const auto* made = mutation.as<MakeSymlink>())
     return relay(::symlinkat(made->target.c_str(), parent, name.c_str()));
-  if (const auto* made = mutation.as<MakeSocket>()) return relay(made->bind(entry));
+  if (const auto* made = mutation.as<MakeByHand>()) return relay(made->make(entry));
   if (const auto* change = mutation.as<Install>()) return install(*change, entry).map([] { return Reply{}; });
   if (const auto* remove = mutation.as<Remove>()) return relay(::unlinkat(parent, name.c_str(), remove->flags));
   if (const auto* rename = mutation.as<Rename>()) return relay(rename_entry(site.from, entry, rename->flags));

@@ -8,6 +8,7 @@
 #include "common/kernel/syscalls.hpp"
 #include "sandbox-helper/broker/file_calls.hpp"
 #include "sandbox-helper/broker/signal_calls.hpp"
+#include "sandbox-helper/journal/restorer.hpp"
 #include "sandbox-helper/step.hpp"
 
 namespace beneath::broker {
@@ -22,8 +23,9 @@ constexpr Clock::duration kTendingInterval = 5ms;
 
 }  // namespace
 
-Broker::Broker(const Context& context, Fd listener, Fd alarm, std::vector<sock_filter> filter)
+Broker::Broker(const Context& context, const Start& start, Fd listener, Fd alarm, std::vector<sock_filter> filter)
     : context_(context),
+      start_(start),
       listener_(std::move(listener)),
       alarm_(std::move(alarm)),
       tracer_(alarm_, std::move(filter)),
@@ -45,7 +47,21 @@ bool Broker::wake() {
   return true;
 }
 
+// What a step is called in the journal.
+std::string Broker::title_of(const Start& start) {
+  constexpr std::size_t kLongest = 200;
+  if (start.argv.empty()) return start.undoes ? "undo" : "a file tool";
+  const bool is_script = start.argv.size() > 2 && start.argv[start.argv.size() - 2] == "-c";
+  return std::string(clip(is_script ? start.argv.back() : join(start.argv, " "), kLongest));
+}
+
+std::optional<Clock::time_point> Broker::tend_at() {
+  const auto for_journal = committer_.journal().tend_at();
+  return tend_at_ && for_journal ? std::min(tend_at_, for_journal) : std::max(tend_at_, for_journal);
+}
+
 void Broker::tend() {
+  committer_.journal().tend();
   if (!tend_at_ || Clock::now() < *tend_at_) return;
   const bool serving = servers_.watch();
   const bool waiting = waits_.watch();
@@ -58,6 +74,7 @@ bool Broker::finish(Outcome& outcome) {
   tracer_.close();
   const bool ended = servers_.stop([&] { waits_.watch(); });
   committer_.finish();
+  if (ended) committer_.journal().finish(outcome);
   log_.move_into(outcome);
   return ended;
 }
@@ -71,8 +88,13 @@ CallResult Broker::describe_sandbox() const {
   return hand_over(std::move(description), true);
 }
 
-CallResult Broker::prctl(TrappedCall& call) const {
-  return call.arg(0) == sys::kAskOuterBeneath ? describe_sandbox() : serve_dumpable(call);
+CallResult Broker::prctl(TrappedCall& call) {
+  if (call.arg(0) != sys::kAskOuterBeneath) return serve_dumpable(call);
+  if (call.arg(1) == 0) return describe_sandbox();
+  if (call.arg(1) == sys::kCarryOutOrders && start_.undoes) return journal::restore(call, committer_, bounds_);
+  if (call.arg(1) != sys::kEndStep || !start_.argv.empty()) return error(EPERM);
+  committer_.journal().end_step();
+  return Reply{};
 }
 
 CallResult Broker::limit(TrappedCall& call, pid_t target, int resource, bool sets) {

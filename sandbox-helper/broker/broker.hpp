@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/plan/protocol.hpp"
 #include "sandbox-helper/broker/commit.hpp"
 #include "sandbox-helper/broker/ipc_calls.hpp"
 #include "sandbox-helper/broker/look_calls.hpp"
@@ -18,14 +19,14 @@ namespace beneath::broker {
 class Broker {
  public:
   // `alarm` is a non-blocking eventfd, and `filter` is the command's.
-  Broker(const Context& context, Fd listener, Fd alarm, std::vector<sock_filter> filter);
+  Broker(const Context& context, const Start& start, Fd listener, Fd alarm, std::vector<sock_filter> filter);
   Broker(Broker&&) = delete;
 
   // When this is readable, call wake(), which returns false if the job cannot be served.
   int fd() const { return servers_.started() || deserted_ ? alarm_.fd() : listener_.fd(); }
   bool wake();
   // By this time, call tend().
-  std::optional<Clock::time_point> tend_at() const { return tend_at_; }
+  std::optional<Clock::time_point> tend_at();
   void tend();
   // Takes each status from waitpid. False for one that only a tracer sees.
   bool take_status(pid_t thread, int status) { return tracer_.take(thread, status); }
@@ -33,13 +34,15 @@ class Broker {
   bool finish(Outcome& outcome);
 
  private:
+  static std::string title_of(const Start& start);
   CallResult dispatch(TrappedCall& call);
   CallResult describe_sandbox() const;
-  CallResult prctl(TrappedCall& call) const;
+  CallResult prctl(TrappedCall& call);
   CallResult limit(TrappedCall& call, pid_t target, int resource, bool sets);
   CallResult affinity(TrappedCall& call);
 
   const Context& context_;
+  const Start start_;
   Listener listener_;
   Alarm alarm_;
   Tracer tracer_;
@@ -53,7 +56,7 @@ class Broker {
 
   DenialLog log_;
   Bounds bounds_{context_, log_};
-  Committer committer_{bounds_, alarm_};
+  Committer committer_{bounds_, alarm_, title_of(start_)};
   OpenCalls opens_{bounds_, committer_};
   LookCalls looks_{bounds_};
   SocketCalls sockets_{bounds_, committer_};

@@ -37,6 +37,10 @@ bool has_entries(const Location& location) {
   return entries && !entries->empty();
 }
 
+bool leads_through_link(const Mutation& mutation, const Site& site) {
+  return site.at.path != mutation.subject.path || (mutation.source && site.from.path != mutation.source->path);
+}
+
 Result<> require_writable(const Entry& entry) {
   const int failed = entry.object ? ::access(path_of_fd(entry.object.get()).c_str(), W_OK)
                                   : ::faccessat(entry.parent.get(), entry.name.c_str(), W_OK, 0);
@@ -59,7 +63,7 @@ Result<> obey_size_limit(TrappedCall& call, const Mutation& mutation, const Entr
 CallResult in_callers_place(TrappedCall& call, const Mutation& mutation, const std::function<CallResult()>& act) {
   const auto* open = mutation.as<Open>();
   std::optional<UmaskLoan> umask;
-  if (open != nullptr ? open->has(O_CREAT | Open::kTmpfile) : mutation.is<MakeDirectory, MakeNode, MakeSocket>()) {
+  if (open != nullptr ? open->has(O_CREAT | Open::kTmpfile) : mutation.is<MakeDirectory, MakeNode, MakeByHand>()) {
     umask.emplace(TRY(call.state()).umask);
   }
   return call.as_caller(act);
@@ -69,7 +73,7 @@ CallResult in_callers_place(TrappedCall& call, const Mutation& mutation, const s
 
 CallResult Committer::commit(TrappedCall& call, const Mutation& mutation, const Otherwise& elsewhere) {
   staging_.settle(call);
-  Progress progress{call, mutation};
+  Progress progress{call, mutation, journal::Journal::Change(journal_)};
   if (!mutation.subject.path) {
     progress.file = TRY(open_file_of(call, bounds_.context().host, mutation.subject.fd));
     if (!may_make_executable(mutation) && is_newest(progress.file.get()))
@@ -101,9 +105,16 @@ Committer::Attempt Committer::attempt(Progress& progress, const Otherwise& elsew
   if (auto* other = std::get_if<Elsewhere>(&found)) return elsewhere(std::move(other->entry));
   Site& site = std::get<Site>(found);
   progress.path = site.at.path;
+  if (mutation.author != Author::command && leads_through_link(mutation, site)) return error(ELOOP);
   if (!lock_site(progress, site, held)) return std::nullopt;
 
   Ruling ruling = guard_.judge(mutation, site);
+  if (mutation.author == Author::user) {
+    ruling.outdates_table |= std::exchange(ruling.kind, Ruling::Kind::allow) != Ruling::Kind::allow;
+  }
+  // An undo does not write through a stand-in, whose refusal it would never hear of.
+  if (mutation.author == Author::undo && ruling.kind == Ruling::Kind::vet && mutation.is<Open>())
+    ruling.kind = Ruling::Kind::refuse;
   auditor_.note_way(ruling);
   if (ruling.kind == Ruling::Kind::refuse) return refusal(progress, site.at, std::move(ruling));
   if (ruling.kind == Ruling::Kind::copy_instead) return error(EXDEV);
@@ -123,16 +134,26 @@ Committer::Attempt Committer::attempt(Progress& progress, const Otherwise& elsew
   const bool alters = ruling.kind == Ruling::Kind::allow && alters_file(mutation, site.at) &&
                       (place == nullptr || place->path != site.at.path);
   const Entry& file = mutation.is<MakeLink>() ? site.from : site.at;
+  LinkCensus::Names names;
+  bool has_name_outside = false;
   if (has_other_names(file) && (alters || is_nameless(file))) {
-    const auto names = own_names(progress, file, held);
-    if (!names) return std::nullopt;
-    if (names->paths.size() + names->unseen < file.file->stx_nlink)
-      return mutation.is<MakeLink>() ? error(EXDEV) : make_on_copy(progress, file, *names, held);
+    auto own = own_names(progress, file, held);
+    if (!own) return std::nullopt;
+    names = std::move(*own);
+    has_name_outside = names.paths.size() + names.unseen < file.file->stx_nlink;
+    if (has_name_outside && mutation.is<MakeLink>()) return error(EXDEV);
   }
+  if (ruling.kind == Ruling::Kind::vet && !has_name_outside) return make_vetted(progress, site, ruling, held);
 
-  // The change is allowed, and nothing has been touched. A journal saves here what it is about to destroy.
-  if (ruling.kind == Ruling::Kind::vet) return make_vetted(progress, site, ruling, held);
-  Attempt result = make(progress, site);
+  // The change is allowed, and nothing has been touched.
+  if (!progress.change.record(mutation, site, names.paths)) {
+    held.release();
+    progress.call.make_way();
+    progress.change.prepare([&] { return progress.call.is_waiting(); });
+    return std::nullopt;
+  }
+  Attempt result = has_name_outside ? make_on_copy(progress, file, names, held) : make(progress, site);
+  progress.change.conclude(result && *result);
   auditor_.note_done(site, ruling);
   if (ruling.outdates_table) guard_.outdate_table();
   return result;
@@ -175,8 +196,11 @@ Committer::Attempt Committer::make_vetted(Progress& progress, const Site& site, 
 }
 
 CallResult Committer::make_own(const Mutation& mutation, const Site& site) {
-  // A journal saves here too.
+  journal::Journal::Change change(journal_);
+  change.never_wait();
+  change.record(mutation, site);
   CallResult result = apply(mutation, site);
+  change.conclude(result.has_value());
   if (result) note_done(mutation, site);
   guard_.outdate_table();
   return result;
@@ -265,9 +289,10 @@ Committer::Attempt Committer::make(Progress& progress, const Site& site) {
   const Entry& entry = site.at;
   const auto* open = mutation.as<Open>();
   // Another thread could take the caller's last free descriptor, so the file is emptied only once it has been given.
-  const bool truncate_later = open != nullptr && open->has(O_TRUNC) && open->has(O_ACCMODE) &&
-                              alters_file(mutation, entry) && (entry.file->stx_attributes & STATX_ATTR_APPEND) == 0 &&
-                              !call.has_own_domain() && !call.state().value_or(TrappedCall::State{}).only_thread;
+  const bool truncate_later = open != nullptr && mutation.author == Author::command && open->has(O_TRUNC) &&
+                              open->has(O_ACCMODE) && alters_file(mutation, entry) &&
+                              (entry.file->stx_attributes & STATX_ATTR_APPEND) == 0 && !call.has_own_domain() &&
+                              !call.state().value_or(TrappedCall::State{}).only_thread;
   const auto plainly = [&] {
     return in_callers_place(call, mutation, [&] { return apply(mutation, site, truncate_later); });
   };
@@ -279,7 +304,7 @@ Committer::Attempt Committer::make(Progress& progress, const Site& site) {
     const bool turned_up = may_exist && !entry.file && result.error().error_number == EEXIST;
     return turned_up ? Attempt() : Attempt(std::move(result));
   }
-  if (open != nullptr) {
+  if (open != nullptr && mutation.author == Author::command) {
     const Fd file = std::move(result->descriptor);
     const auto made = creates_name(mutation, entry) ? status_of(file.get()) : std::nullopt;
     result = call.give(file.get(), open->has(O_CLOEXEC));
@@ -292,6 +317,7 @@ Committer::Attempt Committer::make(Progress& progress, const Site& site) {
     }
     if (!result) return result;
     const std::lock_guard lock(mutex_);
+    if (made) newest_epoch_ = journal_.epoch();
     if (made) newest_ = (made->stx_mask & STATX_BTIME) != 0 ? std::optional(id_of(*made)) : std::nullopt;
   }
   note_done(mutation, site);
@@ -312,11 +338,12 @@ void Committer::note_done(const Mutation& mutation, const Site& site) {
 }
 
 // Programs set the times and mode of the file that they have just made. It can have become protected since only as a
-// hook that git ignores, so while it stays one it need not be looked for and judged again.
+// hook that git ignores, so while it stays one it need not be looked for and judged again. Nor need it be recorded
+// while the journal has yet to stamp it.
 bool Committer::is_newest(int file) {
   const auto status = status_of(file);
   const std::lock_guard lock(mutex_);
-  return status && status->stx_nlink == 1 && id_of(*status) == newest_;
+  return status && status->stx_nlink == 1 && id_of(*status) == newest_ && newest_epoch_ == journal_.epoch();
 }
 
 }  // namespace beneath::broker

@@ -11,6 +11,7 @@
 #include "sandbox-helper/broker/staging.hpp"
 #include "sandbox-helper/broker/survey.hpp"
 #include "sandbox-helper/broker/vetting.hpp"
+#include "sandbox-helper/journal/journal.hpp"
 
 namespace beneath::broker {
 
@@ -18,7 +19,7 @@ namespace beneath::broker {
 // A change that fails has had no effect. Safe for concurrent use.
 class Committer {
  public:
-  Committer(Bounds& bounds, const Alarm& alarm)
+  Committer(Bounds& bounds, const Alarm& alarm, std::string command)
       : bounds_(bounds),
         locks_(bounds.context().lock_file.get(), bounds.context().spec.root()),
         guard_(bounds.context(), bounds.log()),
@@ -26,7 +27,8 @@ class Committer {
         vetting_(guard_, versions_, std::bind_front(&Committer::make_own, this)),
         staging_(guard_, vetting_, locks_, alarm),
         auditor_(guard_, locks_, std::bind_front(&Committer::make_own, this)),
-        census_(bounds) {}
+        census_(bounds),
+        journal_(bounds.context(), std::move(command), std::bind_front(&Committer::protects, this)) {}
 
   // An open that turns out to change no writable tree is passed to `elsewhere`, with no lock held.
   using Otherwise = std::function<CallResult(Result<Entry>)>;
@@ -38,11 +40,15 @@ class Committer {
   // To be called once the job's processes are gone.
   void finish();
 
+  journal::Journal& journal() { return journal_; }
+  bool protects(const std::string& path) { return guard_.protects(path); }
+
  private:
   // What one commit has learned in its attempts so far.
   struct Progress {
     TrappedCall& call;
     const Mutation& mutation;
+    journal::Journal::Change change;
     Fd file;                         // The subject, if the call names it by a descriptor alone.
     std::vector<std::string> trees;  // In which no other change may be under way.
     bool has_walked = false;
@@ -73,8 +79,10 @@ class Committer {
   Staging staging_;
   Auditor auditor_;
   LinkCensus census_;
+  journal::Journal journal_;
   std::mutex mutex_;
   std::optional<FileId> newest_;
+  std::uint64_t newest_epoch_ = 0;
 };
 
 }  // namespace beneath::broker

@@ -35,8 +35,8 @@ struct MakeNode {
 struct MakeSymlink {
   std::string target;
 };
-struct MakeSocket {
-  std::function<long(const Location&)> bind;
+struct MakeByHand {  // A socket, or a file that comes back from the journal.
+  std::function<long(const Location&)> make;
 };
 struct MakeLink {};
 
@@ -89,14 +89,21 @@ struct SetInodeFlags {
   fsxattr value;
 };
 
-using Action = std::variant<MakeDirectory, MakeNode, MakeSymlink, MakeSocket, MakeLink, Install, Rename, Remove, Open,
+using Action = std::variant<MakeDirectory, MakeNode, MakeSymlink, MakeByHand, MakeLink, Install, Rename, Remove, Open,
                             Truncate, SetMode, SetOwner, SetTimes, SetAttribute, RemoveAttribute, SetInodeFlags>;
+
+enum class Author : std::uint8_t {
+  command,
+  undo,  // Its paths lead through no link, and the broker keeps what it opens.
+  user,  // The same, for an undo that puts back the user's own: protected names do not bar it.
+};
 
 struct Mutation {
   const char* operation;  // As a denial names it.
   Action action;
   Subject subject;                // For a link or a rename, the new name.
   std::optional<Subject> source;  // For those, the old one.
+  Author author = Author::command;
 
   template <class Kind>
   const Kind* as() const {
@@ -106,7 +113,7 @@ struct Mutation {
   bool is() const {
     return (std::holds_alternative<Kinds>(action) || ...);
   }
-  bool only_makes_name() const { return is<MakeDirectory, MakeNode, MakeSymlink, MakeSocket>(); }
+  bool only_makes_name() const { return is<MakeDirectory, MakeNode, MakeSymlink, MakeByHand>(); }
   bool is_on_names() const { return only_makes_name() || is<MakeLink, Install, Rename, Remove>(); }
 };
 

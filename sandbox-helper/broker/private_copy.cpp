@@ -1,11 +1,11 @@
 #include "sandbox-helper/broker/private_copy.hpp"
 
 #include <sys/ioctl.h>
-#include <sys/sendfile.h>
 
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
 #include "common/kernel/extended_attributes.hpp"
+#include "sandbox-helper/journal/saving.hpp"
 #include "sandbox-helper/step.hpp"
 
 namespace beneath::broker {
@@ -20,23 +20,6 @@ Result<> take_lease(int file) {
   if (::fcntl(file, F_SETLEASE, F_WRLCK) == 0) return {};
   if (errno == EAGAIN) return because("some process has it open", EBUSY);
   return because("it cannot be told whether some process has it open", EBUSY);
-}
-
-Result<> copy_data(const TrappedCall& call, int from, int to, off_t size) {
-  constexpr off_t kChunk = 8 << 20;
-  if (::ioctl(to, FICLONE, from) == 0) return {};
-  TRY(checked(::ftruncate(to, size), "its length"));
-  // Holes stay holes.
-  for (off_t at = 0; (at = ::lseek(from, at, SEEK_DATA)) >= 0;) {
-    const off_t end = ::lseek(from, at, SEEK_HOLE);
-    TRY(checked(end < 0 ? end : ::lseek(to, at, SEEK_SET), "its content"));
-    while (at < end) {
-      if (!call.is_waiting()) return error(ESRCH);
-      const ssize_t count = TEMP_FAILURE_RETRY(::sendfile(to, from, &at, std::min(kChunk, end - at)));
-      if (count <= 0) return fail_errno("its content", count == 0 ? EBUSY : errno);
-    }
-  }
-  return errno == ENXIO ? Result<>() : fail_errno("its content");
 }
 
 Result<> copy_flags(int from, int to) {
@@ -73,7 +56,7 @@ Result<PrivateCopy> PrivateCopy::make(const TrappedCall& call, const Entry& orig
   const int to = made.fd();
   TRY(checked(::fchmod(to, S_IRUSR | S_IWUSR), "its mode"));
   TRY(copy_flags(from, to));
-  if (keep_content) TRY(copy_data(call, from, to, static_cast<off_t>(status.stx_size)));
+  if (keep_content) TRY(journal::copy_bytes(from, to, [&] { return call.is_waiting(); }));
   // Before the mode, from which a change of group takes the special bits.
   if (status_of(to).value_or(Status{}).stx_gid != status.stx_gid && ::fchown(to, -1, status.stx_gid) != 0) {
     return because("its group cannot be given to a copy", EPERM);

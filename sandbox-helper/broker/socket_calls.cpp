@@ -70,7 +70,7 @@ CallResult SocketCalls::socketpair(TrappedCall& call) {
 CallResult SocketCalls::bind_path(TrappedCall& call, int socket, const Address& address) {
   const Fd directory = TRY(call.open_place(AT_FDCWD));
   const std::string text = address.text();
-  const MakeSocket make{[&](const Location& location) {
+  const MakeByHand make{[&](const Location& location) {
     // A socket reports its address as it was given, and programs pass that on. So it is bound by the caller's own
     // spelling, unless that goes through /proc, where it could lead us elsewhere or be changed.
     const Fd ours =

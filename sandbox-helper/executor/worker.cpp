@@ -1,6 +1,7 @@
 #include "sandbox-helper/executor/worker.hpp"
 
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include <csignal>
@@ -8,6 +9,7 @@
 
 #include "common/base/text.hpp"
 #include "common/base/thread_pool.hpp"
+#include "common/kernel/syscalls.hpp"
 #include "sandbox-helper/executor/file_call.hpp"
 
 namespace beneath {
@@ -96,7 +98,11 @@ class Worker {
       remember(call);
       turn.pass();
     };
+    const bool writes = request->brokered && !changes_nothing(request->op);
+    if (writes) ++writing_;
     const FileReply reply = reply_to(call);
+    // The broker cannot tell one call's changes from another's, so calls that overlap make one step.
+    if (writes && --writing_ == 0) ::prctl(sys::kAskOuterBeneath, sys::kEndStep, 0, 0, 0);
     if (!call.hand_over) forget(call);
     send(reply);
     if (call.replaced) close_aside(std::move(call.replaced));
@@ -141,6 +147,7 @@ class Worker {
   std::mutex mutex_;
   std::vector<FileCall*> slow_calls_;
   std::atomic<int> closing_ = 0;
+  std::atomic<int> writing_ = 0;
   ThreadPool threads_;
 };
 

@@ -92,6 +92,7 @@ Result<Domains> make_domains(const Places& places, const Plan& plan, const Host&
     TRY(rules.allow(place.fd.get(), place.is_directory, writing,
                     direct_rights(place.use) | (plan.broker ? 0 : writing)));
   }
+  if (plan.broker && places.undo_store) TRY(rules.allow(places.undo_store.get(), true, kRead | kWrite, 0));
   // The broker opens a few files of the command's own processes for it, as a debugger needs.
   TRY(rules.allow_if_present("/proc", true, plan.broker ? kWriteFile : 0, kRead));
   if (plan.namespaces) {

@@ -156,6 +156,7 @@ Result<> reopen(Places& places, bool private_tmp) {
   std::erase_if(places.list, [](const Place& place) { return is_replaced(place.path); });
   for (Place& place : places.list) {
     if (!place.writable() && &place != places.list.data()) continue;
+    if (place.is_recorded) place.on_host = std::move(place.fd);
     place.fd = open_resolved(AT_FDCWD, place.path.c_str(), O_PATH, 0, RESOLVE_NO_SYMLINKS);
     if (!place.fd) return fail_errno(place.path);
   }

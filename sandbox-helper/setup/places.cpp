@@ -5,6 +5,7 @@
 
 #include "common/base/file.hpp"
 #include "common/base/path.hpp"
+#include "sandbox-helper/setup/private_dirs.hpp"
 #include "sandbox-helper/step.hpp"
 
 namespace beneath {
@@ -18,6 +19,12 @@ Failure with_cause(const Spec& spec, const Error& error) {
   return fail(Code::permission_denied,
               cat("as uid 0, Beneath runs as the workspace's owner, uid ", spec.uid, ", who cannot enter ", closed,
                   "; move the workspace out of it, or make it yours: chown -R 0 ", shell_quote(spec.root())));
+}
+
+// One that Beneath has added by itself, as for a login, rather than one that the user has asked for.
+bool is_own_grant(const Spec& spec, const Place& place) {
+  const std::string_view name = last_component(place.path);
+  return parent_of(place.path) == parent_of(spec.state_dir) && name.find("login.") != std::string_view::npos;
 }
 
 }  // namespace
@@ -87,6 +94,11 @@ Result<Places> open_places(const Spec& spec) {
   for (const char* device : {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}) {
     (void)places.add(device, Use::device);
   }
+  for (Place& place : places.list) {
+    place.is_recorded = spec.undo.limit > 0 && place.use == Use::write && !is_within(spec.state_dir, place.path) &&
+                        !is_own_grant(spec, place);
+  }
+  places.undo_store = open_undo_store(spec);
   return places;
 }
 

@@ -25,6 +25,8 @@ struct Place {
   Use use = Use::read;
   Fd fd;  // O_PATH
   bool is_directory = false;
+  bool is_recorded = false;  // By the journal.
+  Fd on_host;                // In a mount view: `fd` as it was before that.
 
   bool writable() const { return use >= Use::write; }
 };
@@ -32,6 +34,7 @@ struct Place {
 struct Places {
   std::vector<Place> list;  // The root comes first.
   std::vector<Link> links;  // On the way to them.
+  Fd undo_store;            // For the broker alone. It is in no view.
 
   int root() const { return list.front().fd.get(); }
   Result<> add(const std::string& path, Place::Use use);

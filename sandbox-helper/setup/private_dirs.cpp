@@ -4,6 +4,7 @@
 
 #include "common/base/file.hpp"
 #include "common/base/path.hpp"
+#include "common/journal/store.hpp"
 #include "common/protect/ledger.hpp"
 #include "sandbox-helper/broker/context.hpp"
 #include "sandbox-helper/step.hpp"
@@ -105,6 +106,24 @@ Result<StateFiles> prepare_state(const Spec& spec) {
   if (!refused) ::mkdirat(state.get(), broker::kRefusedDirName, S_IRWXU);
   Fd refused_dir = TRY(refused ? std::move(refused) : open_refused());
   return StateFiles{std::move(lock), std::move(ledger), std::move(refused_dir)};
+}
+
+Fd open_undo_store(const Spec& spec) {
+  if (spec.undo.store.empty()) return {};
+  Fd store = open_own_directory(spec.undo.store).value_or(Fd());
+  if (store && ::faccessat(store.get(), journal::kRootName, F_OK, 0) != 0) {
+    (void)put_in_place(store.get(), journal::kRootName, [&](const std::string& draft) -> Result<> {
+      return write_all(TRY(open_at(store.get(), draft, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR)).get(),
+                       spec.root());
+    });
+  }
+  return store;
+}
+
+Result<> mark_as_running(const Spec& spec, int lock_file) {
+  struct flock mark{.l_type = F_RDLCK, .l_start = journal::kFirstLauncherByte + spec.undo.launcher, .l_len = 1};
+  const bool pruned = ::fcntl(lock_file, F_OFD_SETLK, &mark) != 0 && errno == EAGAIN;
+  return pruned ? fail(Code::busy, "`beneath prune` is removing it; try again") : Result<>();
 }
 
 Result<> plant_seeds(const std::string& home, const std::vector<Seed>& seeds) {

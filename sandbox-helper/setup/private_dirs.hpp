@@ -23,6 +23,10 @@ struct StateFiles {
 
 // Makes the state directory, and the private home and those files in it.
 Result<StateFiles> prepare_state(const Spec& spec);
+// Makes it if need be. Nothing if that fails, and the journal then says that it cannot save.
+Fd open_undo_store(const Spec& spec);
+// For `beneath status` and `beneath prune`, until the lock file is closed.
+Result<> mark_as_running(const Spec& spec, int lock_file);
 
 // To be called once confined: an earlier run may have planted links in the private home.
 Result<> plant_seeds(const std::string& home, const std::vector<Seed>& seeds);

@@ -117,6 +117,7 @@ Result<Sandbox> set_up(Setup setup, FreshNamespaces* fresh, Progress& progress) 
 
   host.nested = outer.has_value();
   StateFiles state = outer ? StateFiles{} : TRY(step("state directory", prepare_state(spec)));
+  if (!outer) TRY(step("state directory", mark_as_running(spec, state.lock.get())));
 
   // Before Landlock, which forbids mounting, and while we still hold capabilities in the new user namespace.
   Places places;

@@ -67,7 +67,7 @@ Result<Started> start_command(const Sandbox& sandbox, const Start& start, const 
   const broker::Context& context = sandbox.context;
   const Fd workdir = TRY(open_beneath(context.places.root(), start.workdir, O_PATH | O_DIRECTORY));
   const bool is_worker = start.argv.empty();
-  const std::vector<std::string> worker_argv{"sandbox-helper", kWorkerArgument};
+  const std::vector<std::string> worker_argv{"sandbox-helper", start.undoes ? kUndoArgument : kWorkerArgument};
   std::vector<std::string> env = is_worker ? std::vector<std::string>{} : context.spec.env;
   env.push_back("PWD=" + join_path(context.spec.root(), start.workdir));
   const std::vector<char*> argv = exec_list(is_worker ? worker_argv : start.argv);

@@ -47,6 +47,7 @@ Result<> narrow_to_root(Places& places) {
   places.list.resize(1);
   const auto ruleset = TRY(landlock::Ruleset::make(landlock::kWrite, 0));
   TRY(ruleset.allow(places.root(), true, landlock::kWrite));
+  if (places.undo_store) TRY(ruleset.allow(places.undo_store.get(), true, landlock::kWrite));
   return ruleset.enforce();
 }
 
@@ -60,11 +61,11 @@ void raise_limits() {
   }
 }
 
-Result<std::unique_ptr<broker::Broker>> make_broker(const Sandbox& sandbox, Started& started) {
+Result<std::unique_ptr<broker::Broker>> make_broker(const Sandbox& sandbox, const Start& start, Started& started) {
   if (!started.listener) return nullptr;
   raise_limits();
   Fd alarm = TRY(checked_fd(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd"));
-  return std::make_unique<broker::Broker>(sandbox.context, std::move(started.listener), std::move(alarm),
+  return std::make_unique<broker::Broker>(sandbox.context, start, std::move(started.listener), std::move(alarm),
                                           std::move(started.filter));
 }
 
@@ -162,7 +163,7 @@ Result<Outcome> run_job(Sandbox& sandbox, const Channel& channel) {
   }
   std::vector<Fd> streams;
   const Start start = TRY(channel.receive<Start>(&streams));
-  if (start.argv.empty()) TRY(step("Landlock", narrow_to_root(sandbox.context.places)));
+  if (start.argv.empty() && !start.undoes) TRY(step("Landlock", narrow_to_root(sandbox.context.places)));
   Started started = TRY(start_command(sandbox, start, streams));
   // Out of the launcher's session, where we would keep its group from counting as orphaned. A group's leader cannot
   // leave, so for an instant we are back in the launcher's.
@@ -178,7 +179,7 @@ Result<Outcome> run_job(Sandbox& sandbox, const Channel& channel) {
   }
   // After the start, or the command would inherit it, and before the first of its calls is read.
   if (sandbox.context.host.no_seccomp.empty()) TRY(step("seccomp", load_supervisor_filter()));
-  auto broker = TRY(step("broker", make_broker(sandbox, started)));
+  auto broker = TRY(step("broker", make_broker(sandbox, start, started)));
   return Supervision(channel, std::move(signals), started.pid, std::move(broker), start.timeout_ms).run();
 }
 

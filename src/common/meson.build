@@ -1,5 +1,5 @@
 common_sources = []
-foreach folder : ['base', 'git', 'kernel', 'net', 'plan', 'protect']
+foreach folder : ['base', 'git', 'journal', 'kernel', 'net', 'plan', 'protect']
   subdir(folder)
 endforeach
 

@@ -1,5 +1,5 @@
 launcher_sources = []
-foreach folder : ['explain', 'gateway', 'launch', 'policy', 'runtime', 'session', 'tools', 'workspace']
+foreach folder : ['explain', 'gateway', 'history', 'launch', 'policy', 'runtime', 'session', 'tools', 'workspace']
   subdir(folder)
 endforeach
 

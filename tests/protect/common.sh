@@ -2,7 +2,7 @@
 # Put before each job here, after sandbox/common.sh.
 
 # quietly [FLAG...] SCRIPT: it succeeds in the sandbox, and nothing is said.
-quietly() { same '' echo "$(inside "$@" 2>&1 || echo failed)"; }
+quietly() { same '' echo "$(inside "$@" 2>&1 | without_undo_offer || echo failed)"; }
 
 # git_is VERSION: or newer.
 git_is() { printf '%s\n' "$1" "$(git --version | cut -d' ' -f3)" | sort -CV; }

@@ -56,7 +56,7 @@ job_everyday_git_at_random() {
       for _ in 1 2 3 4 5 6; do draw_step && script+=$'\n'"{ $step; } >/dev/null 2>&1; echo \$?"; done
       story+=$script$'\n--\n'
       expected=$(cd "$OUT/twin" && bash -c "$script"$'\n'"$state")
-      inside --env GIT_AUTHOR_DATE --env GIT_COMMITTER_DATE "$script" >"$OUT/got" 2>&1
+      inside --env GIT_AUTHOR_DATE --env GIT_COMMITTER_DATE "$script" 2>&1 | without_undo_offer >"$OUT/got"
       bash -c "$state" >>"$OUT/got"
       diff <(echo "$expected") "$OUT/got" >&2 || same '' echo "$story seed $seed"
     done

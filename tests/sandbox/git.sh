@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2016,SC2154,SC2164,SC2317
 # Everyday git works, and says what it says unconfined: nothing.
 
-quietly() { same '' echo "$(inside "$1" 2>&1 || echo failed)"; }
+quietly() { same '' echo "$(inside "$1" 2>&1 | without_undo_offer || echo failed)"; }
 
 # In the current checkout, whatever its kind.
 everyday() {

@@ -41,6 +41,9 @@ barred() {
   }
 }
 
+# Passes on its input, but for the line with which a run offers to undo what it has destroyed.
+without_undo_offer() { sed '/^beneath: this run .*: beneath undo [0-9]*$/d'; }
+
 # put FILE [MODE]: writes standard input to a new file, and makes its parents.
 put() {
   mkdir -p "$(dirname "$1")"

@@ -29,6 +29,7 @@ class ObjectStore {
  public:
   explicit ObjectStore(const std::string& common_dir);
 
+  bool has(const std::string& id) { return read(id).has_value(); }
   std::optional<Commit> commit(const std::string& id);
   std::optional<TreeEntry> entry(const std::string& tree, std::string_view name);
 

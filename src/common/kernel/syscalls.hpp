@@ -25,5 +25,8 @@ constexpr std::uint32_t kSetFsxattr = 0x401c5820;  // FS_IOC_FSSETXATTR
 
 // A prctl option that no kernel knows. The broker answers it with a description of what it holds.
 constexpr int kAskOuterBeneath = 0x42454e45;
+// With one of these as its second argument it is heeded from Beneath's own jobs alone: the worker's, and an undo's.
+constexpr int kEndStep = 1;
+constexpr int kCarryOutOrders = 2;
 
 }  // namespace beneath::sys

@@ -91,4 +91,8 @@ struct FileReply {
   WIRE_FIELDS(id, code, content, metadata, error_number)
 };
 
+constexpr bool changes_nothing(FileOp op) {
+  return op == FileOp::read_file || op == FileOp::list_dir || op == FileOp::grep || op == FileOp::glob;
+}
+
 }  // namespace beneath

@@ -31,6 +31,14 @@ struct Denial {
   bool operator==(const Denial&) const = default;
 };
 
+struct JournalReport {
+  std::vector<std::uint32_t> steps;  // The first few that removed or rewrote something which was there before.
+  std::uint32_t unsaved = 0;
+  std::string first_unsaved;
+  std::string why_unsaved;
+  WIRE_FIELDS(steps, unsaved, first_unsaved, why_unsaved)
+};
+
 // How a command ended. When this arrives, none of its processes is left.
 struct Outcome {
   enum class End : std::uint8_t {
@@ -47,7 +55,8 @@ struct Outcome {
   std::vector<Denial> denials;
   std::uint32_t more_denials = 0;  // Past the limit of the list.
   bool ended_stragglers = false;   // Processes were still running when the command itself ended.
-  WIRE_FIELDS(end, status, denials, more_denials, ended_stragglers)
+  JournalReport journal;
+  WIRE_FIELDS(end, status, denials, more_denials, ended_stragglers, journal)
 
   // As `beneath run` exits.
   int exit_code() const {

@@ -19,6 +19,7 @@ namespace beneath {
 
 constexpr int kControlFd = 3;
 constexpr const char* kWorkerArgument = "--worker";
+constexpr const char* kUndoArgument = "--undo";
 
 enum class HelperMode : std::uint8_t { one_command, resident, last = resident };
 
@@ -62,7 +63,8 @@ struct Start {
   std::vector<std::string> argv;  // Empty for the file-tool worker.
   std::string workdir;
   std::int64_t timeout_ms = 0;
-  WIRE_FIELDS(argv, workdir, timeout_ms)
+  bool undoes = false;  // With no argv, it carries out the orders on its standard input instead.
+  WIRE_FIELDS(argv, workdir, timeout_ms, undoes)
 };
 
 // Each later one is a signal for the command. A job is cancelled by shutting the channel for writing.

@@ -56,6 +56,13 @@ struct Note {
   bool operator==(const Note&) const = default;
 };
 
+struct UndoSpec {
+  std::string store;       // The journal's directory, which the helper makes.
+  std::int64_t limit = 0;  // In bytes. With 0, nothing is recorded.
+  std::int32_t launcher = 0;
+  WIRE_FIELDS(store, limit, launcher)
+};
+
 // A policy compiled for one workspace: all that sandbox-helper is told. The helper itself adds the root and its git
 // directories, the private home and temp directory, /proc and /dev.
 struct Spec {
@@ -83,8 +90,9 @@ struct Spec {
   // The flags in use that narrow or widen the defaults, such as "--read-only". Inside another Beneath they are
   // refused unless the outer one has them too.
   std::vector<std::string> departures;
+  UndoSpec undo;
   WIRE_FIELDS(names, read_only, grants, state_dir, temp_base, seeds, stand_ins, view_files, view_links, notes, env,
-              net_all, allow_host, allow_port, publish, allow_socket, waive, become, uid, gid, departures)
+              net_all, allow_host, allow_port, publish, allow_socket, waive, become, uid, gid, departures, undo)
 
   const std::string& root() const { return names.root; }
   std::string home() const { return state_dir + "/home"; }

@@ -14,6 +14,10 @@ int run(Args args);
 int tool(Args args);
 int mcp(Args args);
 int console(Args args);
+int changes(Args args);
+int undo(Args args);
+int status(Args args);
+int prune(Args args);
 int verify(Args args);
 int doctor(Args args);
 

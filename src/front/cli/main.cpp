@@ -24,6 +24,10 @@ const std::initializer_list<Subcommand> kSubcommands = {
     {"tool", tool, "[policy flags] NAME JSON", "Runs one tool and prints its result as JSON."},
     {"mcp", mcp, "[policy flags]", "Serves the tools to an agent over standard input and output."},
     {"console", console, "[policy flags] [DIR]", "Works in a workspace by hand, with sessions and /cwd."},
+    {"changes", changes, "[STEP] [--since TIME] [--diff] [--json]", "Shows what the latest step changed."},
+    {"undo", undo, "[STEP] [--since TIME] [--force] [-- PATH...]", "Takes that back."},
+    {"status", status, "[policy flags] [--json]", "Shows the policy, running sandboxes, recent steps and disk use."},
+    {"prune", prune, "[--all] [--dry-run]", "Removes old steps, and the state of workspaces that are gone."},
     {"verify", verify, "[policy flags] [--json] [--junit FILE]", "Tries to escape the sandbox, on throwaway fixtures."},
     {"doctor", doctor, "[--json]", "Says what this host offers and what holds each guarantee."},
 };

@@ -6,6 +6,7 @@
 #include "common/kernel/restrictions.hpp"
 #include "front/cli/commands.hpp"
 #include "launcher/explain/explain.hpp"
+#include "launcher/history/history.hpp"
 #include "launcher/launch/foreground.hpp"
 #include "launcher/policy/settings.hpp"
 #include "sandbox-helper/entry.hpp"
@@ -48,6 +49,7 @@ Result<int> run_command(Args args) {
 
   say_how_it_ended(outcome, command.argv[0]);
   (void)write_all(STDERR_FILENO, explain(outcome, spec, command.argv[0]));
+  (void)write_all(STDERR_FILENO, history::closing_line(spec, outcome));
   // The command has run, so its exit code stands whatever else fails.
   if (const auto shared = share_logins(settings, spec); !shared) complain(shared.error(), 0);
   if (output) ::dup2(output.get(), STDOUT_FILENO);

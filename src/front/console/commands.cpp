@@ -61,6 +61,8 @@ std::span<const Console::Command> Console::commands() {
       {"/job", "[ID]", "list the background jobs, or show one's new output", &Console::job, none, 0, 1},
       {"/stop", "ID", "end a background job", &Console::stop, none, 1, 1},
       {"/check", "PATH", "say whether the file tools may use a path", &Console::check, file, 1, 1, false},
+      {"/changes", "[STEP] [--diff]", "show what the latest step changed", &Console::changes, none, 0, 4},
+      {"/undo", "[STEP] [-- PATH...]", "take it back; also --since TIME and --force", &Console::undo, file, 0, 1000},
       {"/sessions", "", "list this workspace's sessions", &Console::sessions, none, 0, 0, false},
       {"/resume", "[ID]", "go on with a session; by default the latest", &Console::resume, session, 0, 1},
       {"/history", "[COUNT]", "list this session's latest calls", &Console::history, none, 0, 1, false},

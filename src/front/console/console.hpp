@@ -88,6 +88,8 @@ class Console {
   Result<> job(const Arguments& arguments);
   Result<> stop(const Arguments& arguments);
   Result<> check(const Arguments& arguments);
+  Result<> changes(const Arguments& arguments);
+  Result<> undo(const Arguments& arguments);
   Result<> sessions(const Arguments& arguments);
   Result<> resume(const Arguments& arguments);
   Result<> history(const Arguments& arguments);

@@ -4,6 +4,7 @@ front_sources += files(
   'console.cpp',
   'editor.cpp',
   'front.cpp',
+  'history.cpp',
   'task.cpp',
   'words.cpp',
 )

@@ -148,6 +148,7 @@ std::string diagnosis_table(const Diagnosis& diagnosis) {
           row("Landlock", host.landlock_abi > 0 ? cat("ABI ", host.landlock_abi) : "no"),
           row("Landlock scopes", host.landlock_scopes ? "yes" : "no"), row("seccomp", offered(host.no_seccomp)),
           row("namespaces", offered(host.no_namespaces)), row("broker", offered(host.no_broker)),
+          row("undo", host.no_broker.empty() ? "yes" : "no: it needs the broker"),
           row("signal tracer",
               offered(host.no_tracer) +
                   (host.no_tracer.empty()
@@ -174,9 +175,10 @@ std::string diagnosis_json(const Diagnosis& diagnosis) {
   offer["landlock_scopes"] = host.landlock_scopes;
   offer["pidfd_getfd"] = host.pidfd_getfd;
   offer["nested"] = host.nested;
-  for (const auto& [name, missing] :
-       {std::pair{"seccomp", &host.no_seccomp}, std::pair{"namespaces", &host.no_namespaces},
-        std::pair{"broker", &host.no_broker}, {"tracer", &host.no_tracer}}) {
+  for (const auto& [name, missing] : {std::pair{"seccomp", &host.no_seccomp},
+                                      std::pair{"namespaces", &host.no_namespaces},
+                                      std::pair{"broker", &host.no_broker},
+                                      {"tracer", &host.no_tracer}}) {
     offer[name] = {{"available", missing->empty()}, {"cause", or_null(*missing)}};
   }
   for (const Holding& holding : plan.holdings) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/path.hpp"
 #include "common/base/text.hpp"
 #include "launcher/explain/advice.hpp"
 
@@ -73,6 +74,12 @@ std::string explain(const Outcome& outcome, const Spec& spec, const std::string&
     }
   }
   if (unsaid > 0) text += cat("beneath: and ", unsaid, " more; --report FILE lists the denials\n");
+  if (const JournalReport& journal = outcome.journal; journal.unsaved > 0) {
+    const std::string path(relative_to(spec.root(), journal.first_unsaved).value_or(journal.first_unsaved));
+    const std::string more = journal.unsaved > 1 ? cat(" and ", journal.unsaved - 1, " more") : "";
+    const std::string what = path.empty() ? cat(journal.unsaved, " files") : path.substr(0, kMaxWhat) + more;
+    text += cat("beneath: ", printable(cat("not saved for undo: ", what, " (", journal.why_unsaved, ')')), '\n');
+  }
   if (const std::string tip = tip_for(program, outcome, spec); !tip.empty())
     text += cat("beneath: ", printable(tip), '\n');
   return text;

@@ -72,6 +72,11 @@ Result<Job> Helper::spawn_worker(int socket) {
   return start_job({.workdir = "."}, {socket, null.get(), null.get()});
 }
 
+Result<Job> Helper::spawn_undo(int orders) {
+  const Fd null = TRY(open_at(AT_FDCWD, "/dev/null", O_RDWR));
+  return start_job({.workdir = ".", .undoes = true}, {orders, null.get(), null.get()});
+}
+
 Result<std::string> find_helper() {
   const std::string self = read_link(AT_FDCWD, "/proc/self/exe").value_or("/");
   const std::string_view directory = parent_of(self);

@@ -60,6 +60,8 @@ class Helper {
   Result<Job> spawn(const Command& command);
   // Starts a file-tool worker, confined to the root alone, which runs serve_file_tools on the far end of `socket`.
   Result<Job> spawn_worker(int socket);
+  // Has a broker carry out the journal::Orders that the file holds.
+  Result<Job> spawn_undo(int orders);
 
  private:
   Helper(HelperProcess process, Spec spec) : process_(std::move(process)), spec_(std::move(spec)) {}

@@ -53,6 +53,12 @@ void protect_what_agents_run(Spec& spec, const Settings& settings) {
   }
 }
 
+// Landlock cannot keep a part of the root from being read, so a root that holds the state has its journal elsewhere.
+std::string undo_store_of(const Spec& spec) {
+  if (!is_within(spec.root(), spec.state_dir)) return spec.state_dir + "/undo";
+  return policy::homeless_state(spec.become ? spec.uid : ::geteuid(), policy::state_name(spec.root()) + ".undo");
+}
+
 void protect_own_files(View& view, const Settings& settings) {
   Spec& spec = view.spec;
   // The last component stays as it is: the helper refuses a link there.
@@ -61,6 +67,8 @@ void protect_own_files(View& view, const Settings& settings) {
   spec.state_dir = join_path(parent.end, last_component(spec.state_dir));
   const Route state = usual ? parent : Route{spec.state_dir};
   view.pin(state);
+  spec.undo.store = undo_store_of(spec);
+  if (!is_within(state.end, spec.undo.store)) view.pin({spec.undo.store});
   if (const std::string config = policy::beneath_config(); !config.empty()) view.pin(trace_links(config));
   for (const std::string& file : settings.files) view.pin(trace_links(file));
   view.distrust(state.end);
@@ -169,6 +177,19 @@ Result<> check_common_directory(const Workspace& workspace, const Policy& policy
 
 }  // namespace
 
+Result<std::string> sandbox_state_directory(const std::string& root) {
+  Spec spec{.names = {.root = root}};
+  TRY(choose_user_and_state(spec));
+  return join_path(trace_links(parent_of(spec.state_dir)).end, last_component(spec.state_dir));
+}
+
+Result<std::string> undo_store(const std::string& root) {
+  Spec spec{.names = {.root = root}};
+  TRY(choose_user_and_state(spec));
+  spec.state_dir = TRY(sandbox_state_directory(root));
+  return undo_store_of(spec);
+}
+
 Result<Spec> compile_spec(const Workspace& workspace, const Settings& settings, const std::string& helper) {
   const Policy& policy = settings.policy;
   const std::string home = policy::user_home();
@@ -187,6 +208,8 @@ Result<Spec> compile_spec(const Workspace& workspace, const Settings& settings, 
             .waive = policy.waive,
             .departures = departures_of(policy)};
   TRY(choose_user_and_state(spec));
+  spec.undo.limit = policy.undo_limit.empty() ? kUsualUndoLimit : TRY(policy::parse_size(policy.undo_limit));
+  spec.undo.launcher = ::getpid();
   const bool as_root = !spec.become && ::geteuid() == 0;
 
   View view(spec);

@@ -120,7 +120,7 @@ Result<> read_key(Policy& policy, const Key& key, const Json& value, const std::
     return {};
   }
   if (value.is_array() && !key.repeats()) return mistake(where, "expected one value, not a list");
-  const auto texts = TRY(texts_of(value, where, key.value == "N" || key.value == "SECONDS"));
+  const auto texts = TRY(texts_of(value, where, key.value == "N" || key.value == "SECONDS" || key.value == "SIZE"));
   for (const std::string& text : texts) {
     const auto set = set_value(policy, key, key.takes_path() ? policy::expand_home(text) : text, root);
     if (!set) return mistake(where, set.error().message);
@@ -250,18 +250,27 @@ class Loader {
     Settings& all = merged.settings;
     all.rules.insert(all.rules.begin(), settings.rules.begin(), settings.rules.end());
     all.files.insert(all.files.end(), settings.files.begin(), settings.files.end());
+    for (const auto& [entry, where] : settings.origins) all.origins[entry] = where;
     return std::move(all);
   }
 
   Settings settings;
 
  private:
+  void note_origin(const Policy& policy, const std::string& where) {
+    for (const Key& key : policy::keys()) {
+      for (std::string& value : values_of(policy, key))
+        settings.origins[{std::string(key.name), std::move(value)}] = where;
+    }
+  }
+
   // The inherited rules go in at `place`.
   Result<> inherit(const Settings& outer, const std::string& outer_root, std::size_t place) {
     const Settings kept = TRY(policy::restrictions_within(outer, outer_root, root_));
     settings.rules.insert(settings.rules.begin() + static_cast<std::ptrdiff_t>(place), kept.rules.begin(),
                           kept.rules.end());
     settings.files.insert(settings.files.end(), kept.files.begin(), kept.files.end());
+    note_origin(kept.policy, cat("the enclosing root ", outer_root));
     return add_flags(kept.policy);
   }
 
@@ -307,6 +316,9 @@ class Loader {
       const std::string here = at_key(where, name);
       if (const Key* key = policy::find_key(name)) {
         TRY(read_key(settings.policy, *key, value, here, root_));
+        Policy alone;
+        TRY(read_key(alone, *key, value, here, root_));
+        note_origin(alone, where);
       } else if (name == "rules") {
         TRY(read_rules(value, here));
       } else if (std::ranges::count(own, name) == 0) {

@@ -59,6 +59,11 @@ Result<> check_profile_name(const std::string& name) {
   return bad_value(cat("'", name, "' is a path, not a profile's name; use --policy for a file"));
 }
 
+Result<> check_size(const std::string& size) {
+  TRY(parse_size(size));
+  return {};
+}
+
 constexpr auto kKeys = std::to_array<Key>({
     {"read", "PATH", &Policy::read, "also read and execute this file or tree"},
     {"write", "PATH", &Policy::write, "also change this file or tree"},
@@ -74,6 +79,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"timeout", "SECONDS", &Policy::timeout, "end the command after this long", nullptr, false},
     {"profile", "NAME", &Policy::profile, "add a profile, such as claude, codex or npm", check_profile_name, false},
     {"waive", "GUARANTEE", &Policy::waive, "run even if this host cannot hold the guarantee", check_guarantee},
+    {"undo-limit", "SIZE", &Policy::undo_limit, "keep this much for undo, such as 2G; 0 for none", check_size, false},
     {"report", "FILE", &Policy::report, "write the denials that were seen, as JSON", nullptr, false},
 });
 
@@ -113,6 +119,18 @@ std::span<const Key> keys() { return kKeys; }
 const Key* find_key(std::string_view name) {
   const auto* found = std::ranges::find(kKeys, name, &Key::name);
   return found == kKeys.end() ? nullptr : found;
+}
+
+Result<std::int64_t> parse_size(std::string_view text) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, std::chars_format::fixed);
+  const std::string unit = ascii_lower(trim({end, text.end()}));
+  const std::size_t power = unit.empty() ? 0 : std::string_view("bkmgt").find(unit[0]);
+  const bool known = power == 0 ? unit.size() <= 1
+                                : power != std::string::npos && (unit.size() == 1 || is_listed("b ib", unit.substr(1)));
+  const double bytes = known ? std::ldexp(number, static_cast<int>(10 * power)) : -1;
+  if (error == std::errc{} && bytes >= 0 && bytes < 1e18) return static_cast<std::int64_t>(bytes);
+  return bad_value(cat("'", text, "' is not a size, such as 500M or 2G"));
 }
 
 Result<std::string> absolute_path(const std::string& path, std::string_view base) {

@@ -39,6 +39,8 @@ Result<> set_value(Policy& policy, const Key& key, const std::string& value, std
 // As set_value takes them.
 std::vector<std::string> values_of(const Policy& policy, const Key& key);
 
+// In bytes, or with K, M, G or T for powers of 1024.
+Result<std::int64_t> parse_size(std::string_view text);
 Result<std::string> absolute_path(const std::string& path, std::string_view base);
 // "; did you mean PREFIXname?" for the one of `known` that `word` most resembles, or else a list of them all.
 std::string likely_intent(std::string_view word, std::span<const std::string_view> known, std::string_view prefix = {});

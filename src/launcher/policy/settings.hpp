@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -50,6 +51,8 @@ struct Settings {
   std::vector<PermissionRule> rules;
   std::vector<AgentSetup> agents;
   std::vector<std::string> files;  // Those that it was read from.
+  // Where a key was given a value, if not by a flag. Of several places, the last stands.
+  std::map<std::pair<std::string, std::string>, std::string> origins;
 };
 // Refuses an inferred root that is a credential store, or that a planted link chose.
 Result<Settings> load_settings(const Workspace& workspace, const Policy& flags,
@@ -60,6 +63,11 @@ std::vector<Settings> built_in_profiles(std::string_view name = {});
 
 // This root's own directory under $XDG_STATE_HOME/beneath. Creates nothing.
 Result<std::string> state_directory(const std::string& root);
+
+// The state and the journal of the user that a sandbox in the root runs as. They create nothing.
+Result<std::string> sandbox_state_directory(const std::string& root);
+Result<std::string> undo_store(const std::string& root);
+constexpr std::int64_t kUsualUndoLimit = std::int64_t{2} << 30;
 
 // Adds the default view, the environment allowlist and git's identity. `helper` is the path of sandbox-helper.
 // Creates nothing, except what a profile's shared login needs.

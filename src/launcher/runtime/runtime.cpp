@@ -5,6 +5,7 @@
 #include "common/base/file.hpp"
 #include "common/base/path.hpp"
 #include "common/base/text.hpp"
+#include "launcher/history/history.hpp"
 #include "launcher/runtime/candidates.hpp"
 #include "launcher/runtime/state.hpp"
 #include "launcher/tools/json.hpp"
@@ -99,6 +100,22 @@ std::vector<std::string> Runtime::file_candidates(const std::string& typed, cons
     const Fd root = TRY(open_at(AT_FDCWD, workspace_root(), O_PATH | O_DIRECTORY));
     return open_beneath(root.get(), relative, O_RDONLY | O_DIRECTORY);
   });
+}
+
+Result<std::vector<StepInfo>> Runtime::steps(std::size_t most) const {
+  TRY(state_->activity.check_current());
+  return history::list_steps(workspace_root(), most);
+}
+
+Result<Changes> Runtime::changes(const StepChoice& choice) const {
+  TRY(state_->activity.check_current());
+  return history::changes(workspace_root(), choice);
+}
+
+Result<UndoResult> Runtime::undo(const UndoRequest& request) {
+  const Activity::Ticket ticket = TRY(state_->activity.begin(Activity::Kind::call));
+  if (state_->resident.spec().read_only) return fail(Code::permission_denied, "the workspace is read-only");
+  return history::undo(state_->workspace, request, state_->resident.program());
 }
 
 std::string Runtime::new_session(std::string title) { return state_->store.new_draft(std::move(title), workdir()); }

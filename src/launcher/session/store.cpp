@@ -194,7 +194,9 @@ Result<> SessionStore::append(const std::string& id, const HistoryEntry& entry) 
     const std::int64_t number =
         TRY(database_->number("INSERT INTO sessions (id, title, workdir) VALUES (?, ?, ?) RETURNING number",
                               {id, title, draft->second.workdir}));
-    return insert(number, entry);
+    TRY(insert(number, entry));
+    TRY(remove_expired(false));
+    return {};
   };
   TRY(database_->transaction(steps));
   drafts_.erase(draft);
@@ -234,6 +236,34 @@ Result<Compaction> SessionStore::compact(const std::string& id, std::int64_t kee
     TRY(database_->transaction(steps));
   }
   return done;
+}
+
+// The newest stays, so that its number is never given to another while some process remembers it.
+Result<std::int64_t> SessionStore::remove_expired(bool only_count) {
+  std::vector<std::int64_t> numbers;
+  TRY(database_->run(
+      "SELECT number FROM sessions JOIN history "
+      "ON key = (SELECT max(key) FROM history WHERE key < (number + 1) << 32) "
+      "WHERE time < ? AND number < (SELECT max(number) FROM sessions)",
+      {std::time(nullptr) - kDaysKept * 24 * 60 * 60}, [&](Database::Row row) { numbers.push_back(row.number(0)); }));
+  for (const std::int64_t number : only_count ? std::vector<std::int64_t>() : numbers) {
+    TRY(database_->run("DELETE FROM history WHERE key > ? AND key < ?", {key_of(number, 0), key_of(number + 1, 0)}));
+    TRY(database_->run("DELETE FROM sessions WHERE number = ?", {number}));
+    last_used_ = {};
+  }
+  return std::ssize(numbers);
+}
+
+Result<std::int64_t> SessionStore::expire(bool only_count) {
+  const std::lock_guard lock(mutex_);
+  std::int64_t count = 0;
+  const auto steps = [&]() -> Result<> {
+    count = TRY(remove_expired(only_count));
+    return {};
+  };
+  if (TRY(open_existing())) TRY(database_->transaction(steps));
+  if (count > 0 && !only_count) (void)database_->run("VACUUM");
+  return count;
 }
 
 void SessionStore::close() {

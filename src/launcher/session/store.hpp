@@ -21,6 +21,7 @@ void fold(HistoryEntry& entry);
 class SessionStore {
  public:
   static constexpr std::int64_t kSchemaVersion = 1;
+  static constexpr std::int64_t kDaysKept = 90;
 
   explicit SessionStore(std::string directory) : directory_(std::move(directory)) {}
 
@@ -34,6 +35,8 @@ class SessionStore {
   Result<> append(const std::string& id, const HistoryEntry& entry);
   Result<> set_workdir(const std::string& id, const std::string& workdir);
   Result<Compaction> compact(const std::string& id, std::int64_t keep);
+  // Removes the sessions that have had no call for kDaysKept, and counts them. Each new session does so too.
+  Result<std::int64_t> expire(bool only_count);
   // Gives up the connection. The next use opens another.
   void close();
 
@@ -44,6 +47,7 @@ class SessionStore {
   Result<std::vector<SessionInfo>> select_sessions(std::int64_t number);
   Result<std::vector<std::pair<std::int64_t, HistoryEntry>>> select_entries(std::int64_t after, std::int64_t through);
   Result<> insert(std::int64_t number, const HistoryEntry& entry);
+  Result<std::int64_t> remove_expired(bool only_count);
   std::string path() const { return directory_ + "/sessions.db"; }
 
   const std::string directory_;

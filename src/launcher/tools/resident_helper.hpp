@@ -16,6 +16,7 @@ class ResidentHelper {
   ResidentHelper(Spec spec, std::string program) : spec_(std::move(spec)), program_(std::move(program)) {}
 
   const Spec& spec() const { return spec_; }
+  const std::string& program() const { return program_; }
   // Hold on to it for as long as one of its jobs.
   Result<std::shared_ptr<Helper>> helper();
   pid_t pid();

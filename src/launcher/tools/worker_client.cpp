@@ -13,10 +13,6 @@ namespace {
 // How long a call may take to notice that it has been cancelled.
 constexpr std::chrono::milliseconds kPatience(300);
 
-bool changes_nothing(FileOp op) {
-  return op == FileOp::read_file || op == FileOp::list_dir || op == FileOp::grep || op == FileOp::glob;
-}
-
 }  // namespace
 
 bool WorkerClient::is_stuck() {

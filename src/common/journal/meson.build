@@ -1,0 +1,5 @@
+common_sources += files(
+  'format.cpp',
+  'state.cpp',
+  'store.cpp',
+)

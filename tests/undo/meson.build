@@ -1,0 +1,1 @@
+system_tests += {'undo': files('undo_test.cpp')}
