@@ -41,6 +41,7 @@ class Committer {
   void finish();
 
   journal::Journal& journal() { return journal_; }
+  std::string closed_directory() { return census_.closed_directory(); }
   bool protects(const std::string& path) { return guard_.protects(path); }
 
  private:

@@ -28,6 +28,12 @@ class LinkCensus {
   // May take long. It gives up if the caller dies.
   void walk(const TrappedCall& call, const Status& wanted);
 
+  // One that the last walk could not look into, or "".
+  std::string closed_directory() {
+    const std::lock_guard lock(mutex_);
+    return closed_directory_;
+  }
+
   // To be called once a link has been made. `before` is the file's status from before that.
   void note_link(const Status& before, bool had_a_name);
   void note_unlink(const Status& before);

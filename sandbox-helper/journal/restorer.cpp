@@ -31,7 +31,11 @@ class Restorer {
     if (done || done.error().error_number != EACCES) return done;
     const bool has_source = order.kind == Order::Kind::move || order.kind == Order::Kind::link;
     const bool opened_source = has_source && open_up(order.source);
-    return open_up(std::string(parent_of(order.path))) || opened_source ? attempt(order) : done;
+    if (open_up(std::string(parent_of(order.path))) || opened_source) done = attempt(order);
+    // Another name of the file may lie in any closed directory.
+    while (!done && done.error().error_number == EACCES && open_up(committer_.closed_directory()))
+      done = attempt(order);
+    return done;
   }
 
  private:
@@ -49,7 +53,7 @@ class Restorer {
 
   // Gives us the run of the directories on the way, until the undo ends. False if none needed that.
   bool open_up(const std::string& path) {
-    if (places_.writable_around(path) == nullptr) return false;
+    if (path.empty() || places_.writable_around(path) == nullptr) return false;
     const bool above = path != "/" && open_up(std::string(parent_of(path)));
     Fd directory = Viewer().open(path, O_PATH | O_DIRECTORY);
     const auto status = status_of(directory.get());
