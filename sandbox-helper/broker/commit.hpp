@@ -28,7 +28,7 @@ class Committer {
         staging_(guard_, vetting_, locks_, alarm),
         auditor_(guard_, locks_, std::bind_front(&Committer::make_own, this)),
         census_(bounds),
-        journal_(bounds.context(), std::move(command), std::bind_front(&Committer::protects, this)) {}
+        journal_(bounds.context(), std::move(command), std::bind_front(&NameGuard::vouches_for, &guard_)) {}
 
   // An open that turns out to change no writable tree is passed to `elsewhere`, with no lock held.
   using Otherwise = std::function<CallResult(Result<Entry>)>;

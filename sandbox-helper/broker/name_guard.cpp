@@ -5,6 +5,7 @@
 #include "common/base/file.hpp"
 #include "common/base/path.hpp"
 #include "common/base/text.hpp"
+#include "common/protect/provenance.hpp"
 
 namespace beneath::broker {
 namespace {
@@ -129,6 +130,9 @@ std::chrono::nanoseconds processor_time() {
   return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
 }
 
+// So that looking for the user's changes takes a small part of the time.
+Clock::duration freshness_after(Clock::duration cost) { return std::clamp<Clock::duration>(30 * cost, 1ms, 100ms); }
+
 }  // namespace
 
 std::string tree_concerned(const Table& table, const std::string& path, Need need) {
@@ -143,6 +147,7 @@ NameGuard::Names NameGuard::names() {
   std::unique_lock lock(mutex_);
   // The helper has checked the globs, which are all that can fail.
   if (!names_) names_ = ProtectedNames::make(context_.spec.names, context_.places.other_trees()).value();
+  refreshed_at_.reset();
   struct stat shared{};
   ::fstat(context_.lock_file.get(), &shared);
   const bool outdated = shared.st_mtim.tv_sec != generation_.tv_sec || shared.st_mtim.tv_nsec != generation_.tv_nsec;
@@ -150,8 +155,8 @@ NameGuard::Names NameGuard::names() {
     generation_ = shared.st_mtim;
     const auto start = processor_time();
     names_->refresh();
-    // So that looking for the user's changes takes a small part of the time.
-    fresh_until_ = now + std::clamp<Clock::duration>(30 * (processor_time() - start), 1ms, 100ms);
+    refreshed_at_ = start;
+    fresh_until_ = now + freshness_after(processor_time() - start);
   }
   return {std::move(lock), *names_};
 }
@@ -166,6 +171,10 @@ void NameGuard::outdate_table() const {
 Ruling NameGuard::judge(const Mutation& mutation, const Site& site) {
   const Names locked = names();
   Ruling ruling = judge_change(locked.rules, mutation, site);
+  // The first look along a path after a refresh is part of its cost.
+  if (const auto start = std::exchange(refreshed_at_, std::nullopt)) {
+    fresh_until_ = Clock::now() + freshness_after(processor_time() - *start);
+  }
   if (ruling.kind == Kind::vet) {
     // A link is judged by what it leads to, anywhere.
     ruling.trees.push_back(mutation.is<MakeSymlink>() ? "/"
@@ -185,6 +194,11 @@ Ruling NameGuard::judge(const Mutation& mutation, const Site& site) {
 }
 
 bool NameGuard::protects(const std::string& path) { return names()->forbids(path, Change::write).has_value(); }
+
+bool NameGuard::vouches_for(const std::string& path) {
+  const Names locked = names();
+  return locked->forbids(path, Change::write) && was_always_guarded(locked->scanner(), path);
+}
 
 void NameGuard::note_done(const Mutation& mutation, const Site& site) {
   if (mutation.is<MakeDirectory>() && last_component(parent_of(site.at.path)) == "worktrees") {

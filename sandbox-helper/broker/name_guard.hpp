@@ -43,6 +43,8 @@ class NameGuard {
   Ruling judge(const Mutation& mutation, const Site& site);
   // Whether the file under this name may not be written.
   bool protects(const std::string& path);
+  // Whether that has always been so, and what is there can pass for the user's.
+  bool vouches_for(const std::string& path);
   void note_done(const Mutation& mutation, const Site& site);
   // Has every broker of the workspace look at the table's inputs before its next question.
   void outdate_table() const;
@@ -66,6 +68,7 @@ class NameGuard {
   std::mutex mutex_;
   std::optional<ProtectedNames> names_;
   Clock::time_point fresh_until_;
+  std::optional<std::chrono::nanoseconds> refreshed_at_;  // In the thread's processor time, if by this use.
   timespec generation_{};
 };
 

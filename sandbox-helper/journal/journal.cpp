@@ -56,7 +56,7 @@ Result<> Journal::begin_step(Header header) {
   const int store = context_.places.undo_store.get();
   if (!head_) head_.emplace(store);
   stamp_held_open();
-  auto log = TRY(StepLog::begin(store, *head_, context_.spec.undo.limit, header));
+  auto log = TRY(StepLog::begin(store, *head_, is_undo_ ? Room::kNoLimit : context_.spec.undo.limit, header));
   step_.emplace(std::move(log), IgnoredPaths(context_.spec.root()), head_->get(Head::Field::cuts), Clock::now());
   schedule();
   return {};
@@ -212,6 +212,9 @@ void Journal::close_step(bool may_be_open) {
   stamp(Clock::time_point::max(), SIZE_MAX, false);
   if (const std::uint32_t dropped = log.room().own_dropped(); dropped > 0) {
     note_unsaved("", "files that git ignores made way for others", dropped);
+  }
+  if (!report_.steps.empty() && log.room().newest_dropped() >= report_.steps.front()) {
+    note_unsaved("", "earlier steps of this run made way for later ones");
   }
   if (may_yet_change || has_changed_anything()) {
     log.end(whole_);

@@ -53,7 +53,9 @@ void Room::drop_for(std::int64_t bytes, bool expendable) {
   }
   no_older_expendables_ = is_short();
   for (const StepId step : steps) {
-    if (!expendable && is_over() && step < own_ && !is_going_on(store_, step)) used -= remove_step(store_, step);
+    if (expendable || !is_over() || step >= own_ || is_going_on(store_, step)) continue;
+    used -= remove_step(store_, step);
+    newest_dropped_ = step;
   }
   nothing_to_drop_ = !expendable && is_short();
   head_.set(Field::bytes_used, used);
@@ -62,7 +64,7 @@ void Room::drop_for(std::int64_t bytes, bool expendable) {
 
 bool Room::could_drop_for(std::int64_t bytes, bool expendable) {
   const std::lock_guard lock(mutex_);
-  return bytes <= limit_ && !(expendable ? no_older_expendables_ : nothing_to_drop_);
+  return limit_ != kNoLimit && bytes <= limit_ && !(expendable ? no_older_expendables_ : nothing_to_drop_);
 }
 
 Result<> Room::take(std::int64_t bytes, bool expendable, bool may_drop) {
@@ -79,6 +81,11 @@ Result<> Room::take(std::int64_t bytes, bool expendable, bool may_drop) {
 void Room::charge(std::int64_t bytes) {
   const std::lock_guard lock(mutex_);
   spend(bytes);
+}
+
+StepId Room::newest_dropped() {
+  const std::lock_guard lock(mutex_);
+  return newest_dropped_;
 }
 
 std::uint32_t Room::own_dropped() {

@@ -13,6 +13,9 @@ class Room {
   Room(Room&&) = delete;
   ~Room() { head_.add(Head::Field::bytes_used, -credit_); }
 
+  // For an undo, which must be free to save what it replaces, and must not drop what it is about to restore.
+  static constexpr std::int64_t kNoLimit = std::int64_t{1} << 60;
+
   // Takes room for a file, or says why there is none. If `may_drop`, it makes room, which can take long: expendable
   // files go first, the oldest before the others, and then whole steps, though never for an expendable file.
   Result<> take(std::int64_t bytes, bool expendable, bool may_drop);
@@ -22,6 +25,8 @@ class Room {
   void charge(std::int64_t bytes);
   // How many files it has dropped from our own step.
   std::uint32_t own_dropped();
+  // The newest whole step that it has dropped, or 0.
+  StepId newest_dropped();
 
  private:
   bool fits_limit(std::int64_t bytes) const;
@@ -38,6 +43,7 @@ class Room {
   bool no_older_expendables_ = false;
   bool nothing_to_drop_ = false;
   std::uint32_t own_dropped_ = 0;
+  StepId newest_dropped_ = 0;
 };
 
 }  // namespace beneath::journal

@@ -124,3 +124,23 @@ job_status_and_prune() {
   beneath prune --all >/dev/null
   same ~/.local/state/beneath/login.agent find ~/.local/state/beneath -name '*-*' -prune -name 'ws-*' -print -o -name 'login.*' -print
 }
+
+job_an_undo_drops_nothing_that_it_restores() {
+  echo '{"undo-limit": "1M"}' | put ~/.config/beneath/config.json
+  head -c 700000 /dev/urandom | tee "$OUT/big" >big
+  echo kept >z.env
+  $S sh -c 'head -c 700000 /dev/urandom >big; rm z.env' 2>/dev/null
+  beneath undo >/dev/null
+  cmp big "$OUT/big"
+  same kept cat z.env
+}
+
+job_prune_keeps_the_ledger() {
+  git init -q
+  $S git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m first
+  local before
+  before=$(cat ~/.local/state/beneath/ws-*/ledger-* | cksum)
+  beneath prune --all >/dev/null
+  same "$before" eval 'cat ~/.local/state/beneath/ws-*/ledger-* | cksum'
+  fails 'nothing to undo' beneath undo
+}

@@ -350,7 +350,6 @@ void Scanner::look_along(std::string_view directory) {
   const std::string_view tree = tree_of(table_, directory);
   if (tree.empty()) return;
   const auto look_at = [&](std::string_view so_far) {
-    if (is_within(so_far, looked_along_) && tree_of(table_, looked_along_) == tree) return;
     const std::string here(so_far);
     const std::string marker = join_path(here, ".git");
     const mode_t type = here == table_.root ? 0 : type_of(marker);
@@ -367,10 +366,22 @@ void Scanner::look_along(std::string_view directory) {
     if (git::has_valid_head(AT_FDCWD, here)) return add_git_dir(here);
     if (std::ranges::count(near_repositories_, here) == 0) near_repositories_.push_back(here);
   };
-  look_at(tree);
+  const std::string_view known = tree_of(table_, looked_along_) == tree ? std::string_view(looked_along_) : "";
+  if (known.empty()) look_at(tree);
+  // Each look by a whole path costs as much as the path is long, so far down a descriptor shows where none is needed.
+  constexpr std::size_t kShortPath = 512;
+  Fd here;
   for (const std::string_view part : split(directory.substr(tree.size()), '/')) {
     const std::string_view so_far(directory.begin(), part.end());
-    if (so_far.size() < PATH_MAX) look_at(so_far);
+    if (so_far.size() >= PATH_MAX) break;
+    if (!known.empty() && is_within(so_far, known)) continue;
+    if (so_far.size() > kShortPath) {
+      here =
+          open_at(here ? here.get() : AT_FDCWD, std::string(here ? part : so_far), O_PATH | O_NOFOLLOW).value_or(Fd());
+    }
+    const bool is_plain = here && ::faccessat(here.get(), ".git", F_OK, AT_SYMLINK_NOFOLLOW) != 0 && errno == ENOENT &&
+                          !git::fold_case(part).ends_with(".git") && !git::has_repository_names(here.get(), ".");
+    if (!is_plain) look_at(so_far);
   }
   looked_along_ = directory;
 }

@@ -10,6 +10,7 @@
 #include "common/base/path.hpp"
 #include "common/base/text.hpp"
 #include "common/journal/store.hpp"
+#include "common/protect/ledger.hpp"
 #include "launcher/policy/places.hpp"
 #include "launcher/session/store.hpp"
 
@@ -47,6 +48,19 @@ bool is_ours(const std::string& directory) {
 bool is_older(int directory, const std::string& name, std::time_t age) {
   struct stat status{};
   return ::fstatat(directory, name.c_str(), &status, 0) == 0 && status.st_mtime < std::time(nullptr) - age;
+}
+
+// Without its ledger, the commits that sandboxes have made in a repository would pass for the user's.
+Result<> remove_state(const std::string& directory, bool keep_ledger) {
+  struct stat ledger{};
+  if (!keep_ledger || ::lstat(join_path(directory, Ledger::kFileName).c_str(), &ledger) != 0 || ledger.st_size == 0) {
+    return remove_tree(AT_FDCWD, directory);
+  }
+  for (const DirEntry& entry : TRY(list_directory(AT_FDCWD, directory))) {
+    if (entry.name != Ledger::kFileName && entry.name != "lock")
+      TRY(remove_tree(AT_FDCWD, join_path(directory, entry.name)));
+  }
+  return {};
 }
 
 void prune_old(const KeptState& state, bool dry_run, std::vector<Pruned>& pruned) {
@@ -118,7 +132,7 @@ std::vector<Pruned> prune(bool all, bool dry_run) {
     for (const std::string& directory : {state.directory, state.undo_store}) {
       if (directory != state.directory && is_within(state.directory, directory)) continue;
       done.bytes += journal::bytes_in(AT_FDCWD, directory);
-      const Result<> removed = dry_run ? Result<>() : remove_tree(AT_FDCWD, directory);
+      const Result<> removed = dry_run ? Result<>() : remove_state(directory, !is_gone);
       if (!removed) done.what += cat(", except for ", removed.error().message);
     }
     pruned.push_back(std::move(done));

@@ -133,6 +133,10 @@ Result<UndoResult> undo(const Workspace& workspace, const UndoRequest& request, 
     if (!denial.rule.empty()) misses.emplace(denial.target, denial.rule);
   }
   for (auto& [path, why] : misses) result.not_restored.push_back({shown(path), std::move(why)});
+  if (const JournalReport& report = outcome.journal; report.unsaved > 0) {
+    result.not_restored.push_back(
+        {shown(report.first_unsaved), cat("what the undo replaced there was not saved: ", report.why_unsaved)});
+  }
   if (outcome.more_denials > 0) result.not_restored.push_back({cat(outcome.more_denials, " more"), "too many to list"});
   return result;
 }
