@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include <algorithm>
+
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
 #include "common/journal/store.hpp"
