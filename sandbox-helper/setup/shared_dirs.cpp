@@ -176,7 +176,7 @@ void SharedDirs::free_space(const std::string& spent) const {
 
 Result<std::string> SharedDirs::take_spare(mode_t type) const {
   // Each is claimed by renaming it, since the other jobs of this helper take them too.
-  const std::string taken = "spent/taken-" + random_name(12);
+  std::string taken = "spent/taken-" + random_name(12);
   const auto take = [&](const std::string& name, bool used) {
     if (used && is_held(slot(), name, type)) return false;
     if (::renameat(slot(), name.c_str(), slot(), taken.c_str()) != 0) return false;

@@ -32,7 +32,9 @@ Decision judge(const std::vector<PermissionRule>& rules, std::string_view action
   return rule == nullptr ? Decision::allow : rule->given.decision;
 }
 
-HistoryEntry entry(const std::string& content) { return {1, "bash", "make\nall", "{}", "ok", content, "{}"}; }
+HistoryEntry entry(const std::string& content, int days_ago = 0) {
+  return {std::time(nullptr) - days_ago * 86400L, "bash", "make\nall", "{}", "ok", content, "{}"};
+}
 
 TEST_CASE("arguments are checked against the tool's description") {
   CHECK(list_tools().size() == 13);
@@ -217,6 +219,23 @@ TEST_CASE("compaction folds old entries and leaves the latest, and other session
   CHECK(history[97].content == output);
   CHECK(must(store.load(other, 1)).history.at(0).content == output);
   CHECK(must(store.compact(id, 3)).entries == 0);
+}
+
+TEST_CASE("a session goes after 90 days without a call, when a new one is stored") {
+  const Scratch scratch;
+  SessionStore store(scratch.home);
+  const auto session = [&](int days_ago) {
+    std::string id = store.new_draft("", ".");
+    must(store.append(id, entry("x", days_ago)));
+    return id;
+  };
+  const std::string used = session(200);
+  must(store.append(used, entry("x", 89)));
+  const std::string unused = session(91);
+  CHECK(must(store.list()).size() == 2);
+  session(0);
+  CHECK(must(store.info(used)).calls == 2);
+  CHECK(code_of(store.info(unused)) == "not_found");
 }
 
 TEST_CASE("connections that create a store at once, and write to one session at once, lose nothing") {

@@ -1,8 +1,7 @@
 // `beneath status` and `beneath prune`.
 
-#include <array>
-
 #include <algorithm>
+#include <array>
 
 #include "common/base/file.hpp"
 #include "common/base/text.hpp"
