@@ -29,7 +29,7 @@ struct Summary {
     for (const git::ConfigEntry& entry : entries) {
       const git::ConfigKey key(entry.key);
       const bool steers = key.section == "remote" || (key.section == "branch" && key.name.ends_with("remote"));
-      const bool inert = is_inert(entry) && !(steers && role == ConfigRole::addition);
+      const bool inert = is_inert(entry) && (!steers || role != ConfigRole::addition);
       if (!inert && key.section == "branch" && key.subsection && !steers) {
         of_branches.emplace(key.name, entry.value);
       } else if (!inert) {

@@ -97,6 +97,7 @@ std::string as_text(const Status& status) {
 template <class T>
 std::string json_list(const std::vector<T>& items, const auto& members) {
   std::vector<std::string> objects;
+  objects.reserve(items.size());
   for (const T& item : items) objects.push_back(members(item));
   return cat('[', join(objects, ","), ']');
 }

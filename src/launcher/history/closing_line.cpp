@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "common/base/file.hpp"
 #include "common/base/path.hpp"
@@ -63,14 +64,14 @@ std::string closing_line(const Spec& spec, const Outcome& outcome) {
   if (outcome.journal.steps.empty()) return "";
   const auto steps = Steps::open(spec.root());
   if (!steps) return "";
-  for (auto id = outcome.journal.steps.rbegin(); id != outcome.journal.steps.rend(); ++id) {
+  for (const journal::StepId id : std::views::reverse(outcome.journal.steps)) {
     Replay replay(*steps);
-    const auto step = steps->load(*id);
+    const auto step = steps->load(id);
     const Node* lost = step && replay.add(*step) ? first_loss(spec, replay) : nullptr;
     if (lost == nullptr) continue;
     const std::string_view path = relative_to(spec.root(), lost->origin).value_or(lost->origin);
     return cat("beneath: this run ", replay.viewer().status(lost->origin) ? "overwrote " : "deleted ",
-               printable(clip(path, 200)), ", which git cannot bring back; to take it back: beneath undo ", *id, '\n');
+               printable(clip(path, 200)), ", which git cannot bring back; to take it back: beneath undo ", id, '\n');
   }
   return "";
 }

@@ -74,7 +74,9 @@ Result<Words> parse_words(std::span<const std::string> words, std::string_view f
       if (flag == "--since") choice.since = TRY(parse_time(value));
     } else if (word->starts_with('-')) {
       (*word == "--diff" ? parsed.diff : *word == "--json" ? parsed.json : parsed.request.force) = true;
-    } else if (choice.step || !(choice.step = parse_number<std::uint32_t>(*word))) {
+    } else if (const auto step = parse_number<std::uint32_t>(*word); step && !choice.step) {
+      choice.step = step;
+    } else {
       return fail(Code::invalid_arguments, cat("'", *word, "' is not the number of one step",
                                                is_listed(flags, "--") ? "; paths go after --" : ""));
     }
@@ -144,6 +146,7 @@ std::string describe(const UndoResult& result, std::string_view undo_command) {
                "Add --force to undo over them, or name the paths to undo after --.\n");
   }
   std::vector<std::string> misses;
+  misses.reserve(result.not_restored.size());
   for (const auto& [path, why] : result.not_restored) misses.push_back(cat(path, ": ", why));
   return cat("Undid ", ids_of(result.steps), misses.empty() ? ".\n" : ", except for:\n", listed(misses),
              result.own_step != 0 ? cat("To take that back: ", undo_command, ' ', result.own_step, '\n') : "");
@@ -151,6 +154,7 @@ std::string describe(const UndoResult& result, std::string_view undo_command) {
 
 std::string to_json(const Changes& changes) {
   std::vector<std::string> entries;
+  entries.reserve(changes.files.size());
   for (const FileChange& file : changes.files) {
     entries.push_back(cat(R"({"path":)", json_string(file.path), R"(,"change":")", name_of(file.kind), '"',
                           file.saved ? "" : R"(,"saved":false)", '}'));

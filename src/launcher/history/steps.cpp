@@ -119,7 +119,8 @@ Result<Step> Steps::load(journal::StepId id) const {
   for (const std::size_t size : {4 << 10, 4 << 20}) {
     const std::string start = read_at(log.get(), 0, size);
     std::string_view rest = start;
-    if ((header = journal::take_header(rest))) break;
+    header = journal::take_header(rest);
+    if (header) break;
   }
   if (!header) return fail(header.error().code, cat("step ", id, " cannot be read: ", header.error().message));
   Step step{{id, header->started / 1'000'000'000, header->command, header->undoes},

@@ -102,6 +102,7 @@ Result<UndoResult> undo(const Workspace& workspace, const UndoRequest& request, 
   Replay replay(steps);
   for (const Step& step : all) TRY(replay.add(step));
   std::vector<std::string> paths;
+  paths.reserve(request.paths.size());
   for (const std::string& path : request.paths) paths.push_back(normalize(join_path(workspace.root, path)));
   UndoPlan plan = plan_undo(replay, paths);
   if (!paths.empty() && !plan.found_any) {
