@@ -33,6 +33,7 @@ void detach() {
 
 void run_helper(const HelperOrigin& origin) {
   forget_launcher();
+  raise_own_limits();
   const Channel control{Fd(kControlFd)};
   // Begun while the launcher is still working out the spec.
   FreshNamespaces fresh;

@@ -17,12 +17,14 @@ Opened open_and_describe(const broker::Entry& entry) {
                            : ::openat(entry.parent.get(), entry.name.c_str(), flags | O_NOFOLLOW));
   };
   const bool has_content = entry.is(S_IFREG) || entry.is(S_IFDIR);
-  Fd file = open(has_content ? O_RDONLY : O_PATH);
+  // Saving a file must not show as a read. Only its owner may ask for that.
+  const int reading = O_RDONLY | (entry.file->stx_uid == ::geteuid() ? O_NOATIME : 0);
+  Fd file = open(has_content ? reading : O_PATH);
   if (!file) file = open(O_PATH);
   const mode_t mode = entry.file->stx_mode & 07777;
   const std::string held = has_content && (mode & S_IRUSR) == 0 ? path_of_fd(file.get()) : "";
   const bool widened = !held.empty() && ::chmod(held.c_str(), mode | S_IRUSR) == 0;
-  Fd readable = widened ? open(O_RDONLY) : Fd();
+  Fd readable = widened ? open(reading) : Fd();
   State state = describe(readable ? readable.get() : file.get(), *entry.file);
   if (widened) ::chmod(held.c_str(), mode);
   return {readable ? std::move(readable) : std::move(file), std::move(state)};

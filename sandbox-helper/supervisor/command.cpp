@@ -3,6 +3,7 @@
 #include <linux/magic.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
@@ -25,6 +26,9 @@ bool is_anywhere_on_path(const std::string& name) {
     return ::access(join_path(directory, name).c_str(), F_OK) == 0;
   });
 }
+
+constexpr std::array kRaisedLimits{RLIMIT_NOFILE, RLIMIT_FSIZE};
+std::array<std::optional<rlimit>, kRaisedLimits.size()> limits_before;
 
 // As opposed to a pipe, a socket or a device.
 bool has_file_as_stream(const std::vector<Fd>& streams) {
@@ -53,6 +57,10 @@ Result<> confine(const Sandbox& sandbox, std::span<const sock_filter> program, i
   for (std::size_t fd = 0; fd < streams.size(); ++fd) {
     TRY(step("descriptors", checked(::dup2(streams[fd].get(), static_cast<int>(fd)), "dup2")));
   }
+  for (std::size_t index = 0; index < kRaisedLimits.size(); ++index) {
+    if (limits_before[index])
+      TRY(step("limits", checked(::setrlimit(kRaisedLimits[index], &*limits_before[index]), "setrlimit")));
+  }
   if (!streams.empty()) ::setsid();
   if (sandbox.launcher_group > 0) TRY(step("process group", checked(::setpgid(0, sandbox.launcher_group), "setpgid")));
   ::prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
@@ -62,6 +70,16 @@ Result<> confine(const Sandbox& sandbox, std::span<const sock_filter> program, i
 }
 
 }  // namespace
+
+void raise_own_limits() {
+  for (std::size_t index = 0; index < kRaisedLimits.size(); ++index) {
+    rlimit limit{};
+    if (::getrlimit(kRaisedLimits[index], &limit) != 0 || limit.rlim_cur == limit.rlim_max) continue;
+    limits_before[index] = limit;
+    limit.rlim_cur = limit.rlim_max;
+    ::setrlimit(kRaisedLimits[index], &limit);
+  }
+}
 
 Result<Started> start_command(const Sandbox& sandbox, const Start& start, const std::vector<Fd>& streams) {
   const broker::Context& context = sandbox.context;

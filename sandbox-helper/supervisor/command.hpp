@@ -19,6 +19,10 @@ struct Sandbox {
   pid_t launcher_group = 0;  // If set, we have left that process group, and the command is to join it.
 };
 
+// Lifts this process's soft limits on descriptors and file size, since the set-up holds many grants open and a command
+// may raise its own. Commands still get the limits as they were.
+void raise_own_limits();
+
 struct Started {
   pid_t pid = 0;
   Fd listener;

@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -51,19 +50,8 @@ Result<> narrow_to_root(Places& places) {
   return ruleset.enforce();
 }
 
-// The command may raise its own limits, and the broker must then keep up.
-void raise_limits() {
-  for (const auto resource : {RLIMIT_NOFILE, RLIMIT_FSIZE}) {
-    rlimit limit{};
-    if (::getrlimit(resource, &limit) != 0 || limit.rlim_cur == limit.rlim_max) continue;
-    limit.rlim_cur = limit.rlim_max;
-    ::setrlimit(resource, &limit);
-  }
-}
-
 Result<std::unique_ptr<broker::Broker>> make_broker(const Sandbox& sandbox, const Start& start, Started& started) {
   if (!started.listener) return nullptr;
-  raise_limits();
   Fd alarm = TRY(checked_fd(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd"));
   return std::make_unique<broker::Broker>(sandbox.context, start, std::move(started.listener), std::move(alarm),
                                           std::move(started.filter));

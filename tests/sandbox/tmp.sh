@@ -4,7 +4,7 @@
 T=/tmp/own-$$-$SRANDOM
 trap 'rm -rf "$T"*' EXIT
 in_tmp() { inside --env "T=$T" "$@"; }
-none_left() { same '' find /tmp -maxdepth 1 -path "$T*"; }
+none_left() { same "$T*" echo "$T"*; }
 
 job_entries_of_every_kind() {
   same $'x\nran\nf\nthrough\nx\n640 750' in_tmp 'umask 027; echo x >$T.a; cat $T.a

@@ -112,8 +112,12 @@ std::optional<struct statx> Viewer::status(std::string_view path) {
 Fd Viewer::open(std::string_view path, int flags) {
   const int directory = parent(path);
   if (directory < 0) return {};
-  return Fd(::openat(directory, std::string(last_component(path)).c_str(),
-                     flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+  const auto attempt = [&, name = std::string(last_component(path))](int more) {
+    return Fd(::openat(directory, name.c_str(), flags | more | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+  };
+  // A look must not show as a read. Only a file's owner may ask for that.
+  Fd file = attempt(O_NOATIME);
+  return file || errno != EPERM ? std::move(file) : attempt(0);
 }
 
 Fd Viewer::open_to_describe(std::string_view path, mode_t mode) {
