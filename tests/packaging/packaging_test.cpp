@@ -42,7 +42,8 @@ std::string offered_by_bash(const Scratch& scratch, std::vector<std::string> wor
 TEST_CASE("the man pages and the completion have just the flags of the help") {
   const Scratch scratch;
   Words all{"--version"};
-  for (const char* command : {"run", "tool", "mcp", "console", "verify", "doctor"}) {
+  for (const char* command :
+       {"run", "tool", "mcp", "console", "verify", "doctor", "changes", "undo", "status", "prune"}) {
     Words flags = flags_in(scratch.run({"beneath", command, "--help"}).out);
     CHECK(offered_by_bash(scratch, {"beneath", command, "--"}) == listed(flags));
     all.merge(flags);
@@ -69,7 +70,7 @@ TEST_CASE("bash completes commands, values and operands") {
   scratch.write("ws/some file", "");
   scratch.mkdir("ws/somewhere");
   const std::vector<std::pair<std::vector<std::string>, std::string>> rows{
-      {{"beneath", ""}, "--help --version console doctor mcp run tool verify"},
+      {{"beneath", ""}, "--help --version changes console doctor mcp prune run status tool undo verify"},
       {{"beneath", "run", "--profile", "c"}, "claude codex crates"},
       {{"beneath", "run", "--waive", "=", "pro"}, "processes protected-names"},
       {{"beneath", "run", "--read", "some"}, "some file somewhere"},

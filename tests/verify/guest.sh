@@ -38,7 +38,7 @@ for limit in 0 10000; do
     says 'exit 0' interrupted-calls waits 1
     says '= 0' strace -f -e trace=mkdir bash -c 'busybox mkdir made'
     says 'detected memory leaks' leak
-    ((user == 0)) || says 'Breakpoint 1, main' gdb -q -batch -ex 'break main' -ex run leak
+    ((user == 0)) || says 'main () at' gdb -q -batch -ex 'break main' -ex run leak
   done
 done
 
