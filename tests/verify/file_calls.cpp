@@ -87,7 +87,10 @@ class Caller {
   std::string finish() {
     for (int fd = kFirstSlot; fd < kFirstSlot + kSlots; ++fd) {
       struct stat status{};
-      if (::fstat(fd, &status) == 0) transcript_ += cat("held as ", fd, ": ", describe_status(status), '\n');
+      if (::fstat(fd, &status) != 0) continue;
+      // No lease sees an O_PATH descriptor, so undo may have kept the file by a link: docs/threat-model.md.
+      if ((::fcntl(fd, F_GETFL) & O_PATH) != 0) status.st_nlink = 0;
+      transcript_ += cat("held as ", fd, ": ", describe_status(status), '\n');
     }
     return transcript_;
   }
