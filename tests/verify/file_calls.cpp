@@ -87,10 +87,7 @@ class Caller {
   std::string finish() {
     for (int fd = kFirstSlot; fd < kFirstSlot + kSlots; ++fd) {
       struct stat status{};
-      if (::fstat(fd, &status) != 0) continue;
-      // No lease sees an O_PATH descriptor, so undo may have kept the file by a link: docs/threat-model.md.
-      if ((::fcntl(fd, F_GETFL) & O_PATH) != 0) status.st_nlink = 0;
-      transcript_ += cat("held as ", fd, ": ", describe_status(status), '\n');
+      if (::fstat(fd, &status) == 0) transcript_ += cat("held as ", fd, ": ", describe_status(status), '\n');
     }
     return transcript_;
   }
@@ -239,6 +236,11 @@ class Caller {
     if (::fstat(opened.get(), &status) != 0) return;
     const long written = S_ISREG(status.st_mode) ? ::write(opened.get(), "data", 4) : 0;
     const int held = in_arena(opened.get()) ? ::dup2(opened.get(), slot()) : -1;
+    // Undo cannot see a file held with O_PATH alone, as docs/threat-model.md says, so it is held for reading too.
+    if (held >= 0 && S_ISREG(status.st_mode) && (::fcntl(held, F_GETFL) & O_PATH) != 0) {
+      const Fd reader(::open(cat("/proc/self/fd/", held).c_str(), O_RDONLY));
+      ::dup2(reader.get(), held + kSlots);
+    }
     transcript_ +=
         cat("  ", describe_status(status), ", status flags ", ::fcntl(opened.get(), F_GETFL) & ~O_NOFOLLOW,
             ", descriptor flags ", ::fcntl(opened.get(), F_GETFD), ", wrote ", written, ", held as ", held, '\n');
