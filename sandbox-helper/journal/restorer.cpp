@@ -46,7 +46,8 @@ class Restorer {
     Mutation mutation{"restore", std::move(action), {.path = path}, {}, author};
     if (!mutation.is_on_names()) mutation.subject.last = Last::unfollowed;
     if (!source.empty()) mutation.source = Subject{.path = source};
-    CallResult result = committer_.commit(call_, mutation, [](const Result<Entry>&) { return error(ENOENT); });
+    CallResult result = committer_.commit(
+        call_, mutation, [](const Result<Entry>& entry) { return entry ? error(ENOENT) : Failure(entry.error()); });
     // Nobody is there for the kernel to answer.
     return result && result->proceeds() ? error(EACCES) : std::move(result);
   }

@@ -55,3 +55,13 @@ job_each_tool_call_is_a_step() {
   beneath undo >/dev/null
   same zero cat file
 }
+
+job_a_linked_file_under_a_closed_directory_comes_back() {
+  mkdir -p dir/inner
+  echo old >dir/inner/file
+  ln dir/inner/file other
+  $S sh -c 'echo new >dir/inner/file; chmod 200 dir' 2>/dev/null
+  beneath undo >/dev/null
+  same old cat other
+  [[ dir/inner/file -ef other ]]
+}

@@ -129,9 +129,15 @@ Result<UndoResult> undo(const Workspace& workspace, const UndoRequest& request, 
   if (!outcome.journal.steps.empty()) result.own_step = outcome.journal.steps[0];
   std::map<std::string, std::string> misses;
   for (UndoResult::Miss& miss : plan.not_restored) misses.emplace(miss.path, std::move(miss.why));
+  // An order that was refused at first may have gone through once a directory was opened.
+  std::set<std::string_view> failed;
+  for (const Denial& denial : outcome.denials) {
+    if (denial.operation == "undo") failed.insert(denial.target);
+  }
   // The first word on a path names the rule, if one refused it.
   for (const Denial& denial : outcome.denials) {
-    if (!denial.rule.empty()) misses.emplace(denial.target, denial.rule);
+    const bool stands = failed.contains(denial.target) || outcome.more_denials > 0;
+    if (stands && !denial.rule.empty()) misses.emplace(denial.target, denial.rule);
   }
   for (auto& [path, why] : misses) result.not_restored.push_back({shown(path), std::move(why)});
   if (const JournalReport& report = outcome.journal; report.unsaved > 0) {
