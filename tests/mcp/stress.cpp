@@ -182,7 +182,7 @@ TEST_CASE("a full disk under the workspace and the session store") {
 TEST_CASE("under any descriptor limit a call works or fails clearly") {
   in_every_setting([](const Setting& setting) {
     int worked = 0;
-    for (rlim_t limit = 4; limit <= 96; limit += limit < 40 ? 1 : 8) {
+    for (rlim_t limit = 4; limit <= 256; limit += limit < 40 ? 1 : 8) {
       const Scratch scratch(setting);
       scratch.write("ws/file", "old");
       Launch launch = Client::command(scratch);
